@@ -9,6 +9,7 @@ mod generate;
 mod lint;
 mod merge;
 mod new;
+mod progress;
 mod recipe_lookup;
 mod recipes;
 mod report_args;

@@ -11,8 +11,8 @@ use ocfkit_source::text::printable;
 use ocfkit_verify::scenario_warnings;
 
 use super::conclusion::{RunScope, conclude};
+use super::progress::ProgressLine;
 use super::report_args::ReportArgs;
-use super::terminal::ProgressLine;
 
 /// Play failure stories on a real multi-node Pacemaker cluster, on this machine
 #[derive(clap::Args)]

@@ -16,6 +16,8 @@ use crate::lines::ExecutionPath;
 
 /// A report shows this many of the last lines of a call's output.
 const REPORTED_LINES: usize = 8;
+/// A shorter wait is cheap enough to repeat.
+pub(crate) const LONG_WAIT: Duration = Duration::from_secs(5);
 const SECONDS_PER_DAY: u64 = 86_400;
 const SYSLOG_AUTH: u8 = 4;
 const SYSLOG_AUTHPRIV: u8 = 10;
@@ -127,6 +129,12 @@ impl Call {
     /// Whether it used more than four fifths of its time.
     pub fn was_slow(&self) -> bool {
         self.execution.elapsed > self.timeout * 4 / 5
+    }
+
+    /// Whether it took long, and nearly all of that with nothing to do. No busy host explains that.
+    pub fn waited_long(&self) -> bool {
+        let waited = self.execution.waited;
+        waited >= LONG_WAIT && waited >= self.execution.elapsed * 3 / 4
     }
 
     /// Replaces with `#` what differs from run to run: clock times, the present Unix time, and the

@@ -12,8 +12,8 @@ use ocfkit_ocf::metadata::{self, Metadata};
 use ocfkit_ocf::{Action, DEFAULT_TIMEOUT};
 use ocfkit_sandbox::users::UserIds;
 use ocfkit_sandbox::{
-    Equipment, Exec, ExecResult, Sandbox, SandboxFacts, SandboxHost, SandboxSpec, Termination,
-    users,
+    Equipment, Exec, ExecResult, PoolSize, Sandbox, SandboxFacts, SandboxHost, SandboxSpec,
+    Termination, core_count, users,
 };
 use ocfkit_settings::Settings;
 use ocfkit_stand_ins::point_at_stand_ins;
@@ -41,9 +41,8 @@ pub fn query_agents<T: Send>(
         waiting: Mutex::new(agents.iter().enumerate()),
     };
     // Some agents wait rather than work, so there are more workers than cores.
-    let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    let worker_count = agents.len().min(2 * cores);
-    let workers = queue.host.worker_pool(worker_count);
+    let worker_count = agents.len().min(2 * core_count());
+    let workers = queue.host.worker_pool(PoolSize::fixed(worker_count));
 
     let mut results = Vec::new();
     for batch in workers.map(0..worker_count, |_| queue.drain(&digest))? {

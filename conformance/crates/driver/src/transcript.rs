@@ -45,6 +45,10 @@ pub struct Transcript {
     pub unrepeatable_from: Option<usize>,
     /// Whether the user's set-up was left out.
     pub skips_setup: bool,
+    /// Whether it ran with line markers, so that no failure may rest on it.
+    pub has_markers: bool,
+    /// Whether it was a trial, and a call waited for longer than that allows.
+    pub was_cut_short: bool,
     /// The rule that ran the session. It is filled in when that rule ends.
     pub made_by_rule: &'static str,
 }
@@ -61,11 +65,16 @@ impl Transcript {
             })
     }
 
-    pub(crate) fn calls_mut(&mut self) -> impl Iterator<Item = &mut Call> {
+    pub fn calls_mut(&mut self) -> impl Iterator<Item = &mut Call> {
         self.entries.iter_mut().filter_map(|entry| match entry {
             TranscriptEntry::Call(call) => Some(&mut **call),
             TranscriptEntry::Event(_) => None,
         })
+    }
+
+    /// Whether it shows the agent as it is, and would take long to play again.
+    pub fn is_exact_with_long_wait(&self) -> bool {
+        !self.has_markers && self.calls().any(|(_, call)| call.waited_long())
     }
 
     /// The first `length` entries, as a report shows them.

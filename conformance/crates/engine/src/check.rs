@@ -12,10 +12,11 @@ use crate::context::{CheckContext, CheckOptions};
 use crate::disturbance::Planner;
 use crate::first_life_cycle::FirstLifeCycle;
 use crate::own_tests::{Recheck, Test, TestPlayer};
+use crate::progress::{Progress, ProgressEvent};
 use crate::reporting::{lines, untried};
 use crate::rule::Rule;
 use crate::rule_set::RuleSet;
-use crate::scheduler::{Progress, Scheduler};
+use crate::scheduler::Scheduler;
 
 impl RuleSet {
     /// Applies the selected rules and the author's tests to an agent. No secret is left in the
@@ -37,10 +38,10 @@ impl RuleSet {
             .values_from_steps
             .extend(test_steps.filter_map(Step::assignment));
         let secrets = settings.secrets();
-        let masked_progress = |text: &str| progress(&secrets.mask(text));
+        let masked_progress = |event: ProgressEvent| event.send_masked(&secrets, progress);
         let options = with_known_ids(options, tests);
 
-        masked_progress("meta-data");
+        masked_progress(ProgressEvent::Activity("meta-data"));
         let (fixture, mut metadata_call) = Fixture::start(agent, settings)?;
         metadata_call.baseline_interface = earlier_interface;
         let runs_tests = options.selection.runs(OWN_TEST.name);
@@ -86,10 +87,15 @@ impl AgentCheck<'_> {
         let mut subject = self.judge_metadata()?;
         let rules = self.select_remaining_rules(&mut subject);
 
-        (self.progress)("a first life cycle");
-        let first_life_cycle = self.run_first_life_cycle(&rules)?;
+        self.show("a first life cycle");
+        let (first_life_cycle, marked_life_cycle) = self.run_first_life_cycles(&rules)?;
         let context = first_life_cycle.as_ref().map(|first_life_cycle| {
-            CheckContext::new(self.fixture, self.options, first_life_cycle)
+            let mut context = CheckContext::new(self.fixture, self.options, first_life_cycle);
+            if let Some(marked) = marked_life_cycle {
+                context.trials_follow_lines = marked.went_like(first_life_cycle);
+                context.known_lines().learn_from(&marked.transcript);
+            }
+            context
         });
         let mut scheduler = None;
         if let Some(context) = &context
@@ -97,11 +103,12 @@ impl AgentCheck<'_> {
         {
             let scheduler = scheduler.insert(Scheduler::new(
                 self.rule_set,
+                &rules,
                 context,
                 &self.planner,
                 self.progress,
             ));
-            scheduler.run(&rules)?;
+            scheduler.run()?;
             scheduler.report(&mut subject)?;
         }
         self.sort_and_add_repeat_commands(&mut subject);
@@ -125,6 +132,10 @@ impl AgentCheck<'_> {
         subject.calls += 1;
         subject.lists_every_failure = true;
         Ok(subject)
+    }
+
+    fn show(&self, activity: &str) {
+        (self.progress)(ProgressEvent::Activity(activity));
     }
 
     fn judge_metadata(&self) -> Result<Subject> {
@@ -167,6 +178,22 @@ impl AgentCheck<'_> {
             }
         }
         selected
+    }
+
+    /// If coverage is wanted, a second one runs with line markers, to see whether they do harm.
+    fn run_first_life_cycles(
+        &self,
+        rules: &[&Rule],
+    ) -> Result<(Option<FirstLifeCycle>, Option<FirstLifeCycle>)> {
+        let wants_coverage = !self.options.skips_coverage && !rules.is_empty();
+        if !wants_coverage || !self.fixture.facts().confined {
+            return Ok((self.run_first_life_cycle(rules)?, None));
+        }
+        let (first, marked) = self.options.workers(self.fixture).join(
+            || self.run_first_life_cycle(rules),
+            || FirstLifeCycle::take_with_markers(self.fixture),
+        )?;
+        Ok((first?, marked))
     }
 
     fn run_first_life_cycle(&self, rules: &[&Rule]) -> Result<Option<FirstLifeCycle>> {
@@ -225,7 +252,7 @@ impl AgentCheck<'_> {
         });
         let player = TestPlayer::new(self.fixture, recheck, !self.options.skips_coverage);
         let results = workers.map(self.tests, |test| {
-            (self.progress)(&test.name);
+            self.show(&test.name);
             player.play(test)
         })?;
         subject.results.extend(results);
@@ -237,7 +264,7 @@ impl AgentCheck<'_> {
         if self.options.skips_coverage || self.fixture.script().is_none() {
             return;
         }
-        (self.progress)("coverage");
+        self.show("coverage");
         log::debug!("the pass for coverage begins");
         let replayed = match scheduler {
             Some(scheduler) => {

@@ -18,6 +18,8 @@ use crate::paths::{PathParameter, find_path_parameters};
 const MAX_WAIT: Duration = Duration::from_secs(60);
 /// The same for a call that meets a fault, and may well use all of its time.
 const MAX_WAIT_AFTER_FAULT: Duration = Duration::from_secs(20);
+/// How much longer than any call of the first life cycle one on trial may have nothing to do.
+const TRIAL_PATIENCE: Duration = Duration::from_secs(3);
 
 /// What one life cycle has shown of an agent.
 #[derive(Default)]
@@ -82,7 +84,11 @@ impl FirstLifeCycle {
     fn take_in_mode(fixture: &Fixture, known_ids: &KnownIds, mode: CloneMode) -> Result<Self> {
         let mut attempts = 0;
         let attempt = || {
-            let first_life_cycle = Self::attempt(fixture, mode)?;
+            let options = SessionOptions {
+                tracing: Tracing::Commands,
+                ..session_options(mode, &[])
+            };
+            let first_life_cycle = Self::attempt(fixture, options)?;
             attempts += 1;
             Ok(first_life_cycle)
         };
@@ -97,8 +103,33 @@ impl FirstLifeCycle {
         Ok(first_life_cycle)
     }
 
-    fn attempt(fixture: &Fixture, mode: CloneMode) -> Result<Self> {
-        let mut session = Session::open(fixture, session_options(mode, &[]))?;
+    /// The same life cycle with line markers. `None` if the agent is no script, or it went wrong.
+    pub(crate) fn take_with_markers(fixture: &Fixture) -> Option<Self> {
+        fixture.script()?;
+        let mode = CloneMode::from_metadata(&fixture.metadata, fixture.settings.plain);
+        let options = SessionOptions {
+            follows_lines: true,
+            ..session_options(mode, &[])
+        };
+        Self::attempt(fixture, options).ok()
+    }
+
+    /// Whether both got as far, by the same answers. How often one had to ask does not matter.
+    pub(crate) fn went_like(&self, other: &Self) -> bool {
+        let answers = |life_cycle: &Self| {
+            let mut answers: Vec<_> = life_cycle
+                .calls()
+                .map(|call| (call.label.clone(), call.brief_result()))
+                .collect();
+            answers.dedup();
+            answers
+        };
+        self.mode == other.mode && answers(self) == answers(other)
+    }
+
+    fn attempt(fixture: &Fixture, options: SessionOptions) -> Result<Self> {
+        let mode = options.mode;
+        let mut session = Session::open(fixture, options)?;
         let mut first_life_cycle = Self {
             mode,
             paths: find_path_parameters(fixture, &mut session.machine)?,
@@ -203,6 +234,12 @@ impl FirstLifeCycle {
         session_options(self.mode, &self.hanging)
     }
 
+    /// For how long a call on trial may have nothing to do.
+    pub(crate) fn trial_max_idle(&self) -> Duration {
+        let usual = self.calls().map(|call| call.execution.waited).max();
+        TRIAL_PATIENCE + usual.unwrap_or_default()
+    }
+
     pub fn calls(&self) -> impl Iterator<Item = &Call> {
         self.transcript.calls().map(|(_, call)| call)
     }
@@ -249,7 +286,7 @@ fn session_options(mode: CloneMode, hanging: &[Action]) -> SessionOptions<'_> {
     SessionOptions {
         mode,
         hanging_actions: hanging,
-        tracing: Tracing::Commands,
+
         max_wait: Some(MAX_WAIT),
         ..SessionOptions::default()
     }

@@ -16,6 +16,7 @@ mod metadata_rules;
 mod outcome;
 pub mod own_tests;
 mod paths;
+mod progress;
 mod reporting;
 mod rule;
 mod rule_set;
@@ -34,6 +35,7 @@ pub use outcome::{
     RuleResultExt, combine, failures_in,
 };
 pub use paths::{PathKind, PathParameter};
+pub use progress::ProgressEvent;
 pub use rule::{Check, Rule};
 pub use rule_set::{RuleFamily, RuleSet};
 pub use targets::Targets;

@@ -222,12 +222,20 @@ impl Subject {
             self.obstacle = self.describe_unjudged().map(Obstacle::new);
         }
         self.verdict = match self.gravest_failure() {
+            _ if self.was_interrupted() => Verdict::Incomplete,
             Some(Level::Must) => Verdict::Nonconformant,
             _ if self.obstacle.is_some() => Verdict::Incomplete,
             Some(Level::Should) => Verdict::Warnings,
             _ if self.environment.lacks.is_some() => Verdict::Linted,
             _ => Verdict::Conformant,
         };
+    }
+
+    fn was_interrupted(&self) -> bool {
+        let interrupted = Some(UnjudgedCause::Interrupted);
+        self.results
+            .iter()
+            .any(|finding| finding.unjudged == interrupted)
     }
 
     fn rules_with(&self, outcome: Outcome) -> impl Iterator<Item = String> {

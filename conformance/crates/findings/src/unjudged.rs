@@ -19,6 +19,8 @@ pub enum UnjudgedCause {
     Subject,
     /// The agent asks for something that ocfkit's stand-ins cannot do.
     Checker,
+    /// Ctrl-C or SIGTERM ended the run.
+    Interrupted,
 }
 
 /// The error that says that something could not be judged, and why.

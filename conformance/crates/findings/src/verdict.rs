@@ -15,7 +15,7 @@ pub enum Verdict {
     Warnings,
     /// A `must` rule failed.
     Nonconformant,
-    /// No `must` rule failed, but not all could be judged.
+    /// No `must` rule failed, but not all could be judged; or the run was interrupted.
     Incomplete,
     /// No `must` or `should` rule about its metadata failed, and it lacks something to be run.
     Linted,

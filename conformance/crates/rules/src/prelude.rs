@@ -10,7 +10,7 @@ pub use ocfkit_findings::Level;
 pub use ocfkit_ocf::metadata::{Metadata, Parameter, ParameterType};
 pub use ocfkit_ocf::{Action, CloneMode, Code, Fault, Op, State, duration};
 pub use ocfkit_sandbox::scratch::DIR;
-pub use ocfkit_sandbox::{HostObject, ObjectKind, Process, Termination};
+pub use ocfkit_sandbox::{HostObject, ObjectKind, Process, Termination, Tracing};
 pub use ocfkit_source::document::Flaw;
 pub use ocfkit_source::text::{file_name, parent, quote};
 

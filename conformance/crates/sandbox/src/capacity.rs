@@ -2,9 +2,11 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use anyhow::{Result, ensure};
 use procfs::process::{Process, all_processes};
+use procfs::{Current, LoadAverage, Meminfo};
 use rustix::process::{Resource, getrlimit, getuid};
 
 use crate::users;
@@ -57,8 +59,45 @@ pub fn max_sandboxes() -> Result<usize> {
 /// How many virtual machines can be at work. Each keeps a core busy, and its clock runs on while it
 /// waits for one.
 pub fn max_guests() -> usize {
-    let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    cores.min(MAX_GUESTS)
+    core_count().min(MAX_GUESTS)
+}
+
+pub fn core_count() -> usize {
+    static CORES: LazyLock<usize> =
+        LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
+    *CORES
+}
+
+/// Whether a processor is idle at this moment, and half of the memory is free.
+pub fn has_room_to_spare() -> bool {
+    // The thread that asks is one of those that run.
+    let has_idle_core = LoadAverage::current().is_ok_and(|load| load.cur as usize <= core_count());
+    has_idle_core && is_half_of_memory_free()
+}
+
+fn is_half_of_memory_free() -> bool {
+    let host_has_half = Meminfo::current()
+        .is_ok_and(|memory| memory.mem_available.unwrap_or(0) > memory.mem_total / 2);
+    host_has_half && !own_cgroups().iter().any(|dir| is_cgroup_half_full(dir))
+}
+
+fn is_cgroup_half_full(dir: &Path) -> bool {
+    let Some(limit) = read_number(&dir.join("memory.max")) else {
+        return false;
+    };
+    read_number(&dir.join("memory.current")).is_some_and(|used| used > limit / 2)
+}
+
+/// The directories of this process's control group, and of those above it.
+fn own_cgroups() -> Vec<PathBuf> {
+    let Ok(cgroups) = Process::myself().and_then(|process| process.cgroups()) else {
+        return Vec::new();
+    };
+    let Some(unified) = cgroups.into_iter().find(|cgroup| cgroup.hierarchy == 0) else {
+        return Vec::new();
+    };
+    let dir = PathBuf::from(format!("/sys/fs/cgroup{}", unified.pathname));
+    dir.ancestors().map(PathBuf::from).collect()
 }
 
 fn free_tasks_of_user() -> Option<u64> {
@@ -80,10 +119,10 @@ fn free_tasks_of_user() -> Option<u64> {
 }
 
 fn free_tasks_of_own_cgroup() -> Option<u64> {
-    let cgroups = Process::myself().ok()?.cgroups().ok()?;
-    let unified = cgroups.into_iter().find(|cgroup| cgroup.hierarchy == 0)?;
-    let dir = PathBuf::from(format!("/sys/fs/cgroup{}", unified.pathname));
-    dir.ancestors().filter_map(free_tasks_of_cgroup).min()
+    own_cgroups()
+        .iter()
+        .filter_map(|dir| free_tasks_of_cgroup(dir))
+        .min()
 }
 
 fn free_tasks_of_cgroup(dir: &Path) -> Option<u64> {

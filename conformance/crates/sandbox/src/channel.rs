@@ -11,6 +11,8 @@ use ocfkit_findings::UnjudgedCause;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::interruption;
+
 pub const ENDED_UNEXPECTEDLY: &str = "it ended unexpectedly";
 
 pub fn no_answer_error(reason: impl Display) -> anyhow::Error {
@@ -54,6 +56,7 @@ impl Channel {
         request: &impl Serialize,
     ) -> Result<Result<T>> {
         self.send(request).map_err(no_answer_error)?;
+        interruption::wait_for_answer(self.socket())?;
         let answer: Result<T, String> = self.receive().map_err(no_answer_error)?;
         Ok(answer.map_err(|reason| UnjudgedCause::Host.because(reason).into()))
     }

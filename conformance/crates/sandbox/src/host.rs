@@ -23,8 +23,8 @@ use crate::protocol::{
 use crate::sandbox::{Connection, Sandbox};
 use crate::sys::block;
 use crate::vm::{GuestPool, Image};
-use crate::worker_pool::WorkerPool;
-use crate::{capacity, staging, systemd, users};
+use crate::worker_pool::{PoolSize, WorkerPool};
+use crate::{capacity, interruption, staging, systemd, users};
 
 /// The kernel would not give us a sandbox, for this reason.
 #[derive(Debug)]
@@ -152,8 +152,8 @@ impl SandboxHost {
     }
 
     /// Threads for up to `wanted` sandboxes at once.
-    pub fn worker_pool(&self, wanted: usize) -> WorkerPool {
-        WorkerPool::new(wanted.min(self.max_sandboxes))
+    pub fn worker_pool(&self, wanted: PoolSize) -> WorkerPool {
+        WorkerPool::new(wanted.capped_at(self.max_sandboxes))
     }
 
     /// A note for the report, if virtual machines had to be replaced and so slowed the check.
@@ -180,6 +180,7 @@ impl SandboxHost {
 
     /// Makes a sandbox, and waits until it takes requests.
     pub fn boot(&self, spec: &SandboxSpec) -> Result<Sandbox> {
+        interruption::check()?;
         let started_at = Instant::now();
         let (connection, reply) = match &self.backend {
             Backend::Namespaces(owner) => {
@@ -229,7 +230,9 @@ impl NamespaceOwner {
         let owner = Self { process, socket };
         let facts = match Channel::new(owner.socket.try_clone()?).ask(spec) {
             Ok(facts) => facts,
-            Err(error) if spec.confined => return Err(SandboxRefused(format!("{error:#}")).into()),
+            Err(error) if spec.confined && !interruption::has_happened() => {
+                return Err(SandboxRefused(format!("{error:#}")).into());
+            }
             Err(error) => return Err(error),
         };
         log::debug!(

@@ -127,6 +127,10 @@ pub fn list() -> Vec<Process> {
         .collect()
 }
 
+pub fn is_any_busy() -> bool {
+    descendants().iter().any(Descendant::is_busy) || is_init_busy()
+}
+
 /// Whether any descendant is on its way out, or has yet to be reaped by us.
 pub fn is_any_exiting() -> bool {
     let own_pid = getpid().as_raw_pid();

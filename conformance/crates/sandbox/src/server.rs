@@ -333,6 +333,7 @@ impl Server {
         let options = SupervisorOptions {
             collect: Collect::Both,
             timeout: exec.timeout,
+            max_idle: exec.max_idle,
             keep_bytes: exec.keep_bytes,
             interrupt: exec.interrupt,
         };

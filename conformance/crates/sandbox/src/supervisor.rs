@@ -17,6 +17,7 @@ use crate::clock::Stopwatch;
 use crate::idle::{IdleMeter, SAMPLE_INTERVAL};
 use crate::protocol::{ExecResult, Interrupt, Termination, Tracing};
 use crate::trace::Tracer;
+use crate::waiting::WaitMeter;
 use crate::{processes, sys};
 
 /// A program that writes more than this is killed.
@@ -45,6 +46,8 @@ pub enum Collect {
 pub struct SupervisorOptions {
     pub collect: Collect,
     pub timeout: Duration,
+    /// Ends it before its timeout, once none of our descendants has had work for this long.
+    pub max_idle: Option<Duration>,
     /// Bytes kept from each end of each stream.
     pub keep_bytes: usize,
     pub interrupt: Option<Interrupt>,
@@ -64,17 +67,19 @@ pub struct Supervisor {
     terminations: HashMap<i32, Option<Termination>>,
 }
 
-/// How a program ended, and whether a busy host may be to blame.
+/// How a program ended, and whether a busy host or our own impatience may be to blame.
+#[derive(Default)]
 struct Exit {
     termination: Termination,
     was_starved: bool,
+    was_given_up: bool,
 }
 
 impl From<Termination> for Exit {
     fn from(termination: Termination) -> Self {
         Self {
             termination,
-            was_starved: false,
+            ..Self::default()
         }
     }
 }
@@ -185,6 +190,7 @@ impl Supervisor {
         let stopwatch = Stopwatch::start();
         let before_spawn = Instant::now();
         let mut result = ExecResult::default();
+        let mut wait_meter = WaitMeter::start();
         let mut idle_meter = None;
         let exit = match self.spawn(command) {
             Ok(pid) => {
@@ -192,7 +198,13 @@ impl Supervisor {
                 if self.measures_idle_time() {
                     idle_meter = Some(IdleMeter::start(result.pid, before_spawn));
                 }
-                self.wait_or_kill(pid, options, stopwatch, idle_meter.as_mut())?
+                self.wait_or_kill(
+                    pid,
+                    options,
+                    stopwatch,
+                    &mut wait_meter,
+                    idle_meter.as_mut(),
+                )?
             }
             Err(error) if is_resource_shortage(&error) => return Err(error).context(CANNOT_START),
             Err(error) => Termination::NotStarted(error.to_string()).into(),
@@ -200,6 +212,8 @@ impl Supervisor {
 
         result.termination = exit.termination;
         result.starved = exit.was_starved;
+        result.was_given_up = exit.was_given_up;
+        result.waited = wait_meter.waited();
         if let Some(tracer) = &self.tracer {
             tracer.finish(&mut result);
         }
@@ -226,6 +240,7 @@ impl Supervisor {
         pid: Pid,
         options: SupervisorOptions,
         stopwatch: Stopwatch,
+        wait_meter: &mut WaitMeter,
         mut idle_meter: Option<&mut IdleMeter>,
     ) -> Result<Exit> {
         let raw_pid = pid.as_raw_pid();
@@ -250,14 +265,31 @@ impl Supervisor {
                 break was_starved.map(|was_starved| Exit {
                     termination: Termination::TimedOut,
                     was_starved,
+                    was_given_up: false,
+                });
+            }
+            if options
+                .max_idle
+                .is_some_and(|limit| wait_meter.waited() >= limit)
+            {
+                break Ok(Exit {
+                    termination: Termination::TimedOut,
+                    was_starved: false,
+                    was_given_up: true,
                 });
             }
             if self.streams[STDOUT].total_bytes() + self.streams[STDERR].total_bytes() > FLOOD_BYTES
             {
                 break Ok(Termination::Flooded.into());
             }
-            if let Err(error) = self.pause(time_left.min(poll_interval)) {
+            let pause = time_left
+                .min(poll_interval)
+                .min(wait_meter.time_to_next_look());
+            if let Err(error) = self.pause(pause) {
                 break Err(error);
+            }
+            if self.termination_of(raw_pid).is_none() {
+                wait_meter.update();
             }
             if let Some(idle_meter) = &mut idle_meter {
                 idle_meter.sample();

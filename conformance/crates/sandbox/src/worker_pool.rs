@@ -1,18 +1,62 @@
 //! Runs jobs in threads, and no more of them at once than the host has room for.
 
+use std::collections::VecDeque;
 use std::panic::resume_unwind;
-use std::sync::{Condvar, Mutex, PoisonError};
-use std::thread;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::thread::{self, Thread};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 
 use crate::capacity;
 
+/// How often the next job looks whether a processor has become idle.
+const IDLE_POLL: Duration = Duration::from_millis(5);
+
+/// How many jobs run at once.
+#[derive(Clone, Copy)]
+pub struct PoolSize {
+    /// So many run however busy the host is.
+    pub usual: usize,
+    /// Up to so many run if the others only wait, so that a processor is idle.
+    pub most: usize,
+}
+
+impl PoolSize {
+    pub fn fixed(size: usize) -> Self {
+        Self {
+            usual: size,
+            most: size,
+        }
+    }
+
+    pub(crate) fn capped_at(self, limit: usize) -> Self {
+        Self {
+            usual: self.usual.min(limit),
+            most: self.most.min(limit),
+        }
+    }
+}
+
 /// Lets so many threads work at a time, however their jobs nest. The thread that makes the pool is
 /// one of them.
 pub struct WorkerPool {
-    free_slots: Mutex<usize>,
-    slot_freed: Condvar,
+    size: PoolSize,
+    slots: Mutex<Slots>,
+}
+
+struct Slots {
+    taken: usize,
+    /// The threads that wait for one. They are served in this order.
+    queue: VecDeque<Thread>,
+}
+
+impl Slots {
+    fn wake_next(&self) {
+        if let Some(next) = self.queue.front() {
+            next.unpark();
+        }
+    }
 }
 
 /// Frees a slot that was acquired, even if its job panics.
@@ -26,35 +70,51 @@ impl Drop for ReleaseOnDrop<'_> {
 
 impl WorkerPool {
     /// For up to `wanted` sandboxes at once, of whatever hosts.
-    pub fn within_host_limits(wanted: usize) -> Result<Self> {
-        Ok(Self::new(wanted.min(capacity::max_sandboxes()?)))
+    pub fn within_host_limits(wanted: PoolSize) -> Result<Self> {
+        Ok(Self::new(wanted.capped_at(capacity::max_sandboxes()?)))
     }
 
-    pub(crate) fn new(size: usize) -> Self {
+    pub(crate) fn new(size: PoolSize) -> Self {
+        let slots = Slots {
+            taken: 1,
+            queue: VecDeque::new(),
+        };
         Self {
-            free_slots: Mutex::new(size.saturating_sub(1)),
-            slot_freed: Condvar::new(),
+            size,
+            slots: Mutex::new(slots),
         }
     }
 
+    fn slots(&self) -> MutexGuard<'_, Slots> {
+        self.slots.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     fn acquire_slot(&self) {
-        let free_slots = self
-            .free_slots
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner);
-        let mut free_slots = self
-            .slot_freed
-            .wait_while(free_slots, |free| *free == 0)
-            .unwrap_or_else(PoisonError::into_inner);
-        *free_slots -= 1;
+        let this_thread = thread::current();
+        self.slots().queue.push_back(this_thread.clone());
+        loop {
+            let mut slots = self.slots();
+            let is_next = slots.queue[0].id() == this_thread.id();
+            let may_have_room = is_next && slots.taken < self.size.most;
+            if may_have_room && (slots.taken < self.size.usual || capacity::has_room_to_spare()) {
+                slots.taken += 1;
+                slots.queue.pop_front();
+                slots.wake_next();
+                return;
+            }
+            drop(slots);
+            if may_have_room {
+                thread::park_timeout(IDLE_POLL);
+            } else {
+                thread::park();
+            }
+        }
     }
 
     fn release_slot(&self) {
-        *self
-            .free_slots
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner) += 1;
-        self.slot_freed.notify_one();
+        let mut slots = self.slots();
+        slots.taken -= 1;
+        slots.wake_next();
     }
 
     /// Does two jobs, at once if there is room.

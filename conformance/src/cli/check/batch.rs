@@ -5,12 +5,12 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::Result;
 use ocfkit_findings::{Subject, UnjudgedCause};
-use ocfkit_sandbox::WorkerPool;
+use ocfkit_sandbox::{WorkerPool, interruption};
 use ocfkit_suite::Suite;
 
 use super::checker::Checker;
 use super::job::Job;
-use crate::cli::terminal::BatchProgress;
+use crate::cli::progress::BatchProgress;
 
 /// The jobs that wait. The slowest come first, so that all workers end at about the same time.
 struct JobQueue<'a> {
@@ -28,7 +28,7 @@ impl<'a> JobQueue<'a> {
             |job: &&Job| job.config.settings.equipment.vm || checker.settings.equipment.vm;
         let (in_vm, others) = long_first.into_iter().partition(needs_vm);
         // Virtual machines need more memory, so as a rule only half the workers run one.
-        let vm_workers = ocfkit_sandbox::max_guests().max(checker.options.jobs() / 2);
+        let vm_workers = ocfkit_sandbox::max_guests().max(checker.options.pool_size().usual / 2);
         Self {
             in_vm,
             others,
@@ -47,7 +47,8 @@ impl<'a> JobQueue<'a> {
 
 /// The agents share one pool of workers, so a slow one gets the room that the others have left.
 pub fn run_all(checker: &Checker, suite: &Suite, jobs: &[Job]) -> Result<Vec<Subject>> {
-    let pool = Arc::new(WorkerPool::within_host_limits(checker.options.jobs())?);
+    let pool_size = checker.options.pool_size();
+    let pool = Arc::new(WorkerPool::within_host_limits(pool_size)?);
     let progress = BatchProgress::new(jobs.len());
     let mut pooled_checker = checker.clone();
     pooled_checker.options.shared_workers = Some(pool.clone());
@@ -68,12 +69,12 @@ pub fn run_all(checker: &Checker, suite: &Suite, jobs: &[Job]) -> Result<Vec<Sub
         }
         finished
     };
-    let workers = 0..checker.options.jobs().min(jobs.len());
+    let workers = 0..pool_size.usual.min(jobs.len());
 
     let mut subjects = Vec::new();
     for (job, mut subject) in pool.map(workers, work)?.into_iter().flatten() {
         // The other agents may have overloaded the host, so this one gets it alone once.
-        if is_unjudged_because_of_host(&subject) {
+        if is_unjudged_because_of_host(&subject) && !interruption::has_happened() {
             subject = progress.track_retry(|| job.run(checker, suite));
         }
         subjects.push(subject);

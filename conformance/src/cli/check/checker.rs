@@ -5,15 +5,17 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use ocfkit_discovery::Agent;
-use ocfkit_engine::{CheckOptions, Targets};
+use ocfkit_engine::{CheckOptions, ProgressEvent, Targets};
 use ocfkit_findings::waiver::SubjectsGiven;
 use ocfkit_findings::{Baseline, Finding, Selection, Subject, TimelineEvent};
+use ocfkit_report::style::{DIM, paint};
 use ocfkit_rules::RULE_SET;
 use ocfkit_scenario::RunOptions;
 use ocfkit_settings::{ReleaseSet, Settings};
+use ocfkit_source::text::printable;
 use ocfkit_suite::{SubjectConfig, Suite, packages};
 
-use crate::cli::terminal::ProgressLine;
+use crate::cli::progress::ProgressLine;
 
 /// What the command line says about every subject. It comes on top of what the suite says.
 #[derive(Clone)]
@@ -28,6 +30,8 @@ pub struct Checker<'a> {
     pub baseline: Option<&'a Baseline>,
     /// Set if something else shows the progress.
     pub hides_progress: bool,
+    /// Whether each failure is printed as soon as it is found.
+    pub announces_failures: bool,
 }
 
 /// One subject, once the command line is merged into its configuration.
@@ -183,7 +187,7 @@ impl Checker<'_> {
                 &options,
                 &config.tests,
                 earlier_interface,
-                &|text| prepared.show_progress(&format!("{release}{text}")),
+                &|event| self.show_event(prepared, &release, event),
             );
             Ok(vec![Subject::from_check_result(name.clone(), checked)?])
         };
@@ -191,6 +195,21 @@ impl Checker<'_> {
         let mut subjects =
             releases.judge_each(&prepared.settings, &prepared.selection, check_release)?;
         Ok(subjects.remove(0))
+    }
+
+    fn show_event(&self, prepared: &PreparedSubject, release: &str, event: ProgressEvent) {
+        match event {
+            ProgressEvent::Activity(text) => prepared.show_progress(&format!("{release}{text}")),
+            ProgressEvent::Found { id, level, message } if self.announces_failures => {
+                let name = &prepared.name;
+                let level = level.name();
+                let line = format!("{name}: {release}found {level} {id}: {message}");
+                prepared
+                    .progress
+                    .print_above(&paint(DIM, &printable(&line)));
+            }
+            ProgressEvent::Found { .. } => {}
+        }
     }
 
     /// With what the suite, the baseline and the waivers say of this subject.

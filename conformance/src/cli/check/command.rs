@@ -9,6 +9,7 @@ use ocfkit_discovery::Agent;
 use ocfkit_engine::CheckOptions;
 use ocfkit_findings::{Baseline, OWN_TEST, Report, Selection, Shard};
 use ocfkit_report::Format;
+use ocfkit_sandbox::interruption;
 use ocfkit_source::text::{matches_wildcard, suggestion};
 use ocfkit_source::toml_file::parse_duration;
 use ocfkit_suite::{FILE_NAME, Recipe, SubjectConfig, Suite};
@@ -70,7 +71,7 @@ pub struct CheckCommand {
     /// Choose other random sequences
     #[arg(long, value_name = "NUMBER", default_value_t = 0)]
     seed: u64,
-    /// How many cases run at once [default: four for each core]
+    /// How many cases run at once [default: four for each core, and more while those only wait]
     #[arg(short, long, value_name = "NUMBER", value_parser = clap::value_parser!(u16).range(1..=256))]
     jobs: Option<u16>,
     /// An earlier JSON report; only failures that it lacks count
@@ -102,6 +103,7 @@ impl CheckCommand {
         let demo_dir = self.demo.then(tempfile::tempdir).transpose()?;
         let suite = self.load_suite(demo_dir.as_ref().map(TempDir::path))?;
         checker.build(&suite)?;
+        interruption::catch_signals()?;
         let report = self.check_suite(&checker, &suite)?;
         Ok(report.exit_code(self.report.deny))
     }
@@ -156,6 +158,7 @@ impl CheckCommand {
             on_cluster: self.cluster,
             baseline,
             hides_progress: false,
+            announces_failures: !is_batch && (self.watch || baseline.is_some()),
         }
     }
 

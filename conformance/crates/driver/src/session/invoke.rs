@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use log::debug;
+use ocfkit_findings::UnjudgedCause;
 use ocfkit_ocf::{Action, DEFAULT_TIMEOUT, metadata};
 use ocfkit_sandbox::{Exec, ExecResult, Interrupt};
 use ocfkit_stand_ins::point_at_stand_ins;
@@ -11,7 +12,7 @@ use ocfkit_stand_ins::point_at_stand_ins;
 use super::Session;
 use super::options::ActionHangs;
 use super::user_commands::excuse_bypassed_mock;
-use crate::call::Call;
+use crate::call::{Call, LONG_WAIT};
 use crate::environment::{AGENT_UMASK, Environment};
 use crate::instance::CallRequest;
 use crate::lines::{CallPurpose, ExecutionPath, Script};
@@ -35,19 +36,31 @@ impl<'a> Session<'a> {
         );
         let allowed = self.allowed_time(&request);
         let announced = allowed.min(self.options.max_wait.unwrap_or(allowed));
-        let waited = announced.min(self.give_up_after.unwrap_or(announced));
+        let mut waited = announced.min(self.give_up_after.unwrap_or(announced));
+        let trial_max_idle = self.options.trial_max_idle.filter(|_| waited > LONG_WAIT);
+        let max_idle = self.max_idle.or(trial_max_idle);
 
         let mut exec = self.agent_command(&request.action, waited);
         exec.env = self
             .complete_environment(request.environment, announced)
             .variables;
         exec.interrupt = interrupt;
+        exec.max_idle = max_idle;
         let execution = self.execute_agent(exec)?;
+        if let Some(max_idle) = max_idle
+            && execution.was_given_up
+        {
+            waited = max_idle;
+        }
         let mut call = self.gather_call(request.action, request.label, waited, execution)?;
 
         let limits = TimeLimits { allowed, waited };
         let mut excuse = excuse_bypassed_mock(&call.execution)
             .or_else(|| excuse_timeout(&call.action, &call.execution, limits));
+        if call.execution.was_given_up && self.max_idle.is_none() {
+            self.transcript.was_cut_short = true;
+            excuse = Some(UnjudgedCause::Checker.because("a trial does not wait this long"));
+        }
         let has_usual_parameters = self.instance.parameters == self.fixture.settings.parameters;
         self.instance.is_ordinary &= has_usual_parameters && excuse.is_none();
         call.is_ordinary = self.instance.is_ordinary;
@@ -116,8 +129,8 @@ impl<'a> Session<'a> {
         self.publish_cluster()?;
         let started_at = Instant::now();
         let mut execution = self.machine.sandbox.exec(exec)?;
-        // A call with line markers is only a repetition, and a slower one.
-        if self.followed_script().is_none() {
+        // Unless it is a trial, a call with line markers is only a repetition.
+        if self.followed_script().is_none() || self.options.trial_max_idle.is_some() {
             self.fixture.add_time_in_calls(started_at.elapsed());
         }
         execution.stderr = self.fixture.agent.restore_source_paths(&execution.stderr);

@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use log::debug;
 use ocfkit_ocf::Op;
-use ocfkit_ocf::secrets::Secrets;
+use ocfkit_ocf::secrets::{Secrets, secrets_in};
 use ocfkit_sandbox::{HostObjects, Interrupt, Tracing};
 use ocfkit_stand_ins::StandIns;
 
@@ -44,6 +44,8 @@ pub struct Session<'a> {
     pub interrupt: Option<Interrupt>,
     /// Stops waiting for a call after this long, without telling the agent.
     pub give_up_after: Option<Duration>,
+    /// The same, but only the time in which nothing has work to do counts.
+    pub max_idle: Option<Duration>,
     /// The last sabotage, if the call under it never ran the command.
     pub untriggered_sabotage: Option<Sabotage>,
     fixture: &'a Fixture,
@@ -73,6 +75,7 @@ impl<'a> Session<'a> {
         instance.is_ordinary = !options.skips_setup;
         let transcript = Transcript {
             skips_setup: options.skips_setup,
+            has_markers: options.follows_lines && fixture.script().is_some(),
             ..Transcript::default()
         };
         let mut session = Self {
@@ -83,6 +86,7 @@ impl<'a> Session<'a> {
             edit_environment: None,
             interrupt: None,
             give_up_after: None,
+            max_idle: None,
             untriggered_sabotage: None,
             fixture,
             witness: Witness::default(),
@@ -149,8 +153,13 @@ impl Drop for Session<'_> {
 
 fn boot_machine<'a>(fixture: &'a Fixture, options: &SessionOptions) -> Result<Machine<'a>> {
     let mut tracing = options.tracing;
-    // It is the tracer that keeps a mocked command from running.
-    if tracing == Tracing::Off && !fixture.settings.mocks.is_empty() {
+    // The tracer keeps a mocked command from running, and sees a secret on a command line.
+    let settings = &fixture.settings;
+    let has_secret = settings
+        .parameters
+        .iter()
+        .any(|(name, value)| !secrets_in(name, value).is_empty());
+    if tracing == Tracing::Off && (has_secret || !settings.mocks.is_empty()) {
         tracing = Tracing::Commands;
     }
     let mut machine = if options.skips_setup {

@@ -7,6 +7,7 @@ use ocfkit_driver::{Call, Session, Step, Transcript};
 use ocfkit_findings::UnjudgedCause;
 use ocfkit_ocf::{Action, Code, Fault, Op, State};
 
+use super::check_context::CheckContext;
 use crate::first_life_cycle::FirstLifeCycle;
 use crate::outcome::{Expected, Failure, NotPassed, RuleResult};
 
@@ -17,6 +18,7 @@ use crate::outcome::{Expected, Failure, NotPassed, RuleResult};
 /// is blocked.
 pub struct Case<'a> {
     session: Session<'a>,
+    check: &'a CheckContext<'a>,
     first_life_cycle: &'a FirstLifeCycle,
     /// Gets the transcript when the case ends.
     finished: &'a Mutex<Vec<Transcript>>,
@@ -39,6 +41,9 @@ impl DerefMut for Case<'_> {
 impl Drop for Case<'_> {
     fn drop(&mut self) {
         let transcript = std::mem::take(&mut self.session.transcript);
+        if self.session.options.follows_lines {
+            self.check.known_lines().learn_from(&transcript);
+        }
         let mut finished = self.finished.lock().unwrap_or_else(PoisonError::into_inner);
         finished.push(transcript);
     }
@@ -47,12 +52,13 @@ impl Drop for Case<'_> {
 impl<'a> Case<'a> {
     pub(super) fn new(
         session: Session<'a>,
-        first_life_cycle: &'a FirstLifeCycle,
+        check: &'a CheckContext<'a>,
         finished: &'a Mutex<Vec<Transcript>>,
     ) -> Self {
         Self {
             session,
-            first_life_cycle,
+            check,
+            first_life_cycle: check.first_life_cycle,
             finished,
         }
     }

@@ -1,21 +1,23 @@
 //! What all the rules of one check share.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use ocfkit_driver::{Fixture, ResourceKind, SessionOptions, detect_resource_kind};
-use ocfkit_sandbox::{Tracing, WorkerPool};
+use ocfkit_sandbox::WorkerPool;
 
+use super::known_lines::KnownLines;
 use super::options::CheckOptions;
 use crate::first_life_cycle::FirstLifeCycle;
-use crate::outcome::{Failure, RuleResult};
+use crate::outcome::RuleResult;
 
 pub struct CheckContext<'a> {
     pub fixture: &'a Fixture,
     pub options: &'a CheckOptions,
     pub first_life_cycle: &'a FirstLifeCycle,
     pub workers: Arc<WorkerPool>,
-    /// The failures of basic rules, once the exploration for others begins.
-    pub basic_failures: OnceLock<Vec<Failure>>,
+    /// Whether coverage is wanted, and the script answers with line markers as it does without.
+    pub trials_follow_lines: bool,
+    known_lines: Mutex<KnownLines>,
     /// The command lines of the processes that a running resource keeps, once a rule has asked.
     pub(super) lasting_commands: OnceLock<RuleResult<Vec<String>>>,
     resource_kind: OnceLock<RuleResult<ResourceKind>>,
@@ -32,10 +34,17 @@ impl<'a> CheckContext<'a> {
             options,
             first_life_cycle,
             workers: options.workers(fixture),
-            basic_failures: OnceLock::new(),
+            trials_follow_lines: false,
+            known_lines: Mutex::default(),
             lasting_commands: OnceLock::new(),
             resource_kind: OnceLock::new(),
         }
+    }
+
+    pub fn known_lines(&self) -> MutexGuard<'_, KnownLines> {
+        self.known_lines
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
     }
 
     /// How a case is run.
@@ -49,10 +58,7 @@ impl<'a> CheckContext<'a> {
 
     /// The first rule that asks waits for the cases that find it out.
     pub(super) fn resource_kind(&self) -> RuleResult<ResourceKind> {
-        let options = SessionOptions {
-            tracing: Tracing::Off,
-            ..self.first_life_cycle.session_options()
-        };
+        let options = self.first_life_cycle.session_options();
         let discover = || Ok(detect_resource_kind(self.fixture, options)?);
         self.resource_kind.get_or_init(discover).clone()
     }

@@ -35,6 +35,10 @@ impl KnownIds {
         })
     }
 
+    pub(crate) fn names_rule(&self, rule: &str) -> bool {
+        self.0.iter().any(|id| id.rule() == rule)
+    }
+
     fn names_parameter(&self, name: &str) -> bool {
         self.0.iter().any(|id| id.parts().first() == Some(&name))
     }

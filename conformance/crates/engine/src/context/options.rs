@@ -5,13 +5,15 @@ use std::time::Duration;
 
 use ocfkit_driver::Fixture;
 use ocfkit_findings::{Selection, Subject};
-use ocfkit_sandbox::WorkerPool;
+use ocfkit_sandbox::{PoolSize, WorkerPool, core_count};
 
 use super::known_ids::KnownIds;
 
-/// Cases mostly wait, so several share a core.
+/// Cases often wait, so several share a core.
 const JOBS_PER_CORE: usize = 4;
 const MAX_DEFAULT_JOBS: usize = 32;
+/// How many cases may be open while most of them only wait.
+const MAX_WAITING_JOBS: usize = 64;
 
 #[derive(Clone, Default)]
 pub struct CheckOptions {
@@ -31,20 +33,26 @@ pub struct CheckOptions {
 }
 
 impl CheckOptions {
-    pub fn jobs(&self) -> usize {
-        self.jobs.unwrap_or_else(|| {
-            let cores = std::thread::available_parallelism().map_or(1, usize::from);
-            (JOBS_PER_CORE * cores).min(MAX_DEFAULT_JOBS)
-        })
+    /// The user's number is also the most.
+    pub fn pool_size(&self) -> PoolSize {
+        match self.jobs {
+            Some(jobs) => PoolSize::fixed(jobs),
+            None => PoolSize {
+                usual: (JOBS_PER_CORE * core_count()).min(MAX_DEFAULT_JOBS),
+                most: MAX_WAITING_JOBS,
+            },
+        }
     }
 
     /// Beside other checks, one in a virtual machine or without a sandbox runs one case at a time.
     pub(crate) fn workers(&self, fixture: &Fixture) -> Arc<WorkerPool> {
         let facts = fixture.facts();
         match &self.shared_workers {
-            Some(_) if facts.equipment.vm || !facts.confined => Arc::new(fixture.worker_pool(1)),
+            Some(_) if facts.equipment.vm || !facts.confined => {
+                Arc::new(fixture.worker_pool(PoolSize::fixed(1)))
+            }
             Some(shared) => shared.clone(),
-            None => Arc::new(fixture.worker_pool(self.jobs())),
+            None => Arc::new(fixture.worker_pool(self.pool_size())),
         }
     }
 }

@@ -1,6 +1,8 @@
 //! What one rule works with: what is known of the agent, and a supply of fresh cases.
 
 use std::fmt::Display;
+use std::panic::Location;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use ocfkit_driver::{ResourceKind, Session, SessionOptions, Transcript};
@@ -11,6 +13,7 @@ use super::agent_info::AgentInfo;
 use super::case::Case;
 use super::check_context::CheckContext;
 use super::options::CheckOptions;
+use super::run_mode::{OuterVariations, RunMode};
 use crate::first_life_cycle::FirstLifeCycle;
 use crate::outcome::{
     AttemptResult, Attempts, Failure, NotPassed, RuleResult, RuleResultExt, combine,
@@ -24,8 +27,14 @@ pub struct RuleContext<'a> {
     /// The transcripts of the first life cycle and of the rules that are done.
     pub earlier: &'a [&'a Transcript],
     pub(super) check: &'a CheckContext<'a>,
-    /// Whether a script runs with line markers, on which no verdict may rest.
-    follows_lines: bool,
+    mode: RunMode,
+    /// The failures of more basic rules, for a rule that explores.
+    basic_failures: &'a [Failure],
+    /// What has passed on trial, and so need not be repeated.
+    settled: Option<&'a OuterVariations>,
+    /// How many calls of [`Self::in_parallel`] have yet to return.
+    open_parallel_calls: AtomicUsize,
+    outer_variations: Mutex<OuterVariations>,
     transcripts: Mutex<Vec<Transcript>>,
     attempts: Mutex<Attempts>,
     remark: Mutex<Option<String>>,
@@ -39,6 +48,7 @@ pub struct RuleRun<T = RuleResult> {
     pub attempts: Attempts,
     /// What it has to say if it passes.
     pub remark: Option<String>,
+    pub(super) outer_variations: OuterVariations,
 }
 
 impl<T> RuleRun<T> {
@@ -59,26 +69,67 @@ impl<'a> RuleContext<'a> {
             options: check.options,
             earlier,
             check,
-            follows_lines: false,
+            mode: RunMode::Exact,
+            basic_failures: &[],
+            settled: None,
+            open_parallel_calls: AtomicUsize::new(0),
+            outer_variations: Mutex::default(),
             transcripts: Mutex::default(),
             attempts: Mutex::default(),
             remark: Mutex::default(),
         }
     }
 
-    pub(crate) fn following_lines(mut self) -> Self {
-        self.follows_lines = true;
+    /// A new context for the same rule, with nothing recorded yet.
+    pub(crate) fn with_mode(&self, mode: RunMode) -> Self {
+        Self {
+            mode,
+            basic_failures: self.basic_failures,
+            ..Self::new(self.check, self.earlier)
+        }
+    }
+
+    /// Does the work in a context that knows these failures of more basic rules.
+    pub(crate) fn knowing<T>(
+        &self,
+        basic_failures: &[Failure],
+        work: impl FnOnce(&RuleContext) -> T,
+    ) -> T {
+        let context = RuleContext {
+            basic_failures,
+            ..self.with_mode(self.mode)
+        };
+        self.absorb(context.run(work))
+    }
+
+    pub(super) fn skipping(mut self, settled: &'a OuterVariations) -> Self {
+        self.settled = Some(settled);
         self
     }
 
-    pub(crate) fn run<T>(self, rule: impl FnOnce(&RuleContext) -> T) -> RuleRun<T> {
-        let result = rule(&self);
+    pub(crate) fn run<T>(&self, rule: impl FnOnce(&RuleContext) -> T) -> RuleRun<T> {
+        let result = rule(self);
         RuleRun {
             result,
             transcripts: std::mem::take(&mut lock(&self.transcripts)),
             attempts: std::mem::take(&mut lock(&self.attempts)),
             remark: lock(&self.remark).take(),
+            outer_variations: std::mem::take(&mut lock(&self.outer_variations)),
         }
+    }
+
+    /// Takes over what was recorded in another context, and returns its result.
+    pub(super) fn absorb<T>(&self, run: RuleRun<T>) -> T {
+        self.keep_transcripts(run.transcripts);
+        lock(&self.attempts).extend(run.attempts);
+        if let Some(remark) = run.remark {
+            self.remark(remark);
+        }
+        run.result
+    }
+
+    pub(super) fn keep_transcripts(&self, transcripts: Vec<Transcript>) {
+        lock(&self.transcripts).extend(transcripts);
     }
 
     /// Says how the agent behaves, where the standard leaves room. The report shows it if the rule
@@ -89,8 +140,9 @@ impl<'a> RuleContext<'a> {
 
     /// Whether a more basic rule has reported the very same.
     pub fn is_reported_already(&self, failure: &Failure) -> bool {
-        let mut reported = self.check.basic_failures.get().into_iter().flatten();
-        reported.any(|other| failure.repeats(other))
+        self.basic_failures
+            .iter()
+            .any(|other| failure.repeats(other))
     }
 
     /// The parameter that names this path.
@@ -112,7 +164,7 @@ impl<'a> RuleContext<'a> {
 impl RuleContext<'_> {
     /// A fresh sandbox, with the resource in the given state.
     pub fn case(&self, state: State) -> RuleResult<Case<'_>> {
-        self.traced_case(state, Tracing::Commands)
+        self.traced_case(state, Tracing::Off)
     }
 
     /// The same, for calls that may use all their time. The wait for those is shorter.
@@ -122,6 +174,7 @@ impl RuleContext<'_> {
         Ok(case)
     }
 
+    /// The same, for a rule that reads which commands the calls run.
     pub fn traced_case(&self, state: State, tracing: Tracing) -> RuleResult<Case<'_>> {
         if state.is_promoted() {
             self.need_roles()?;
@@ -138,31 +191,49 @@ impl RuleContext<'_> {
     }
 
     /// A case on a node that has not had the user's set-up.
-    pub(crate) fn case_without_setup(&self) -> RuleResult<Case<'_>> {
+    pub(crate) fn case_without_setup(&self, tracing: Tracing) -> RuleResult<Case<'_>> {
         self.open(SessionOptions {
+            tracing,
             skips_setup: true,
             ..self.check.session_options()
         })
     }
 
     fn open<'s>(&'s self, mut options: SessionOptions<'s>) -> RuleResult<Case<'s>> {
-        options.follows_lines = self.follows_lines;
+        match self.mode {
+            RunMode::Exact => {}
+            RunMode::Trial { follows_lines } => {
+                options.follows_lines = follows_lines;
+                options.trial_max_idle = Some(self.first_life_cycle.trial_max_idle());
+            }
+            RunMode::ForLines => options.follows_lines = true,
+        }
         let session = Session::open(self.check.fixture, options)?;
-        Ok(Case::new(session, self.first_life_cycle, &self.transcripts))
+        Ok(Case::new(session, self.check, &self.transcripts))
     }
 }
 
 /// Trying variations. The name of each becomes part of a failure's id.
 impl RuleContext<'_> {
     /// Judges each variation in a thread of its own.
+    #[track_caller]
     pub fn for_each<T: Send + Display>(
         &self,
         variations: impl IntoIterator<Item = T>,
         judge: impl Fn(T) -> RuleResult + Sync,
     ) -> RuleResult {
+        let place = Location::caller();
+        let is_outermost = self.open_parallel_calls.load(Ordering::Relaxed) == 0;
         let results = self.in_parallel(variations, |variation| {
             let name = variation.to_string();
-            self.variation(name, judge(variation))
+            if !is_outermost {
+                return self.variation(name, judge(variation));
+            }
+            let key = (place, name.clone());
+            let is_settled = self.settled.is_some_and(|settled| settled.has_passed(&key));
+            let result = if is_settled { Ok(()) } else { judge(variation) };
+            lock(&self.outer_variations).note(key, result.is_ok());
+            self.variation(name, result)
         })?;
         combine(results)
     }
@@ -206,7 +277,10 @@ impl RuleContext<'_> {
         items: impl IntoIterator<Item = T>,
         work: impl Fn(T) -> R + Sync,
     ) -> RuleResult<Vec<R>> {
-        Ok(self.check.workers.map(items, work)?)
+        self.open_parallel_calls.fetch_add(1, Ordering::Relaxed);
+        let results = self.check.workers.map(items, work);
+        self.open_parallel_calls.fetch_sub(1, Ordering::Relaxed);
+        Ok(results?)
     }
 }
 

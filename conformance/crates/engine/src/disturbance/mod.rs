@@ -2,11 +2,13 @@
 //! invariant judges.
 
 mod footprint;
+mod judge;
 mod observations;
 mod plan;
 mod played;
 
 pub use footprint::{Footprint, ResourceParts};
+pub use judge::InvariantJudge;
 pub use observations::{Launched, Observations};
-pub use plan::{DisturbanceGenerator, Planner};
-pub use played::PlayedDisturbances;
+pub use plan::{DisturbanceGenerator, DisturbancePlan, Planner};
+pub use played::{PlayedCount, PlayedDisturbances};

@@ -8,7 +8,7 @@ use ocfkit_driver::{Call, Step};
 use ocfkit_ocf::metadata::Parameter;
 use ocfkit_ocf::{Action, Op, State};
 use ocfkit_sandbox::scratch::DIR;
-use ocfkit_sandbox::{FileKind, HostObject, ObjectKind, Process};
+use ocfkit_sandbox::{FileKind, HostObject, ObjectKind, Process, Tracing};
 use ocfkit_source::text::file_name;
 use ocfkit_stand_ins::is_stand_in;
 
@@ -180,7 +180,7 @@ fn find_setup_objects(
     context: &RuleContext,
     undisturbed: &Recording,
 ) -> RuleResult<Vec<HostObject>> {
-    let mut bare_case = context.case_without_setup()?;
+    let mut bare_case = context.case_without_setup(Tracing::Off)?;
     let without_setup = bare_case.begin_witness(Vec::new())?;
     let is_from_setup = |object: &&HostObject| {
         object.kind.is_kernel_state()

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::sync::{Arc, OnceLock};
 
 use ocfkit_findings::{FindingId, Level};
+use ocfkit_sandbox::Tracing;
 use ocfkit_source::text::suggestion;
 
 use super::footprint::Footprint;
@@ -53,7 +54,7 @@ impl Planner {
         context.need_tracing()?;
         let nothing = Experiment::new(Impact::Harmless, "", "")
             .gravest_level(Level::Must)
-            .traced_fully();
+            .traced(Tracing::Usage);
         let undisturbed = context.record(&whole_life_cycle(context, nothing))?;
         let footprint = Footprint::from_recording(&undisturbed)?;
         let observed = Observations::observe(context, &undisturbed, &footprint)?;

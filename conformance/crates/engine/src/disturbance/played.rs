@@ -1,28 +1,32 @@
-//! Spends a budget on disturbances, and holds an invariant against all of them.
+//! Spends a budget on disturbances, and keeps their recordings.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use ocfkit_driver::Call;
 use ocfkit_findings::{Finding, Outcome, UnjudgedCause};
 use ocfkit_source::text::{count, list};
 
+use super::judge::InvariantJudge;
 use super::plan::DisturbancePlan;
-use crate::context::RuleContext;
-use crate::experiment::{DisturbanceTarget, Experiment, Priority, Recording};
-use crate::outcome::{
-    AttemptResult, Failure, NotPassed, RuleResult, RuleResultExt, combine, failures_in,
-};
-use crate::rule::Invariant;
+use crate::context::{Markers, RuleContext};
+use crate::experiment::{Experiment, Impact, Priority, Recording};
+use crate::outcome::{NotPassed, RuleResult, combine};
 
 /// How many disturbances a check tries, and how many with `--deep`.
 const BUDGET: usize = 64;
 const DEEP_BUDGET: usize = 2000;
 
+/// Is told of each recording as soon as it is made, and how many of all have then been played.
+pub type OnRecorded<'a> = &'a (dyn Fn(&Recording, PlayedCount) + Sync);
+
+#[derive(Clone, Copy)]
+pub struct PlayedCount {
+    pub played: usize,
+    pub total: usize,
+}
+
 /// The disturbances of one check, each played once for all invariants.
 pub struct PlayedDisturbances {
-    plan: Arc<DisturbancePlan>,
     recordings: Vec<Recording>,
     /// The disturbances that the default budget has no room for.
     beyond_budget: Vec<Experiment>,
@@ -36,8 +40,8 @@ impl PlayedDisturbances {
     /// Plays what the budget has room for, and all that a baseline, a waiver or a test names.
     pub fn play_budget(
         context: &RuleContext,
-        plan: Arc<DisturbancePlan>,
-        progress: &(dyn Fn(&str) + Sync),
+        plan: &DisturbancePlan,
+        on_recorded: OnRecorded,
     ) -> RuleResult<Self> {
         let mut chosen = Vec::new();
         let mut named = Vec::new();
@@ -63,37 +67,38 @@ impl PlayedDisturbances {
         chosen.extend(named);
         chosen.extend(beyond_budget.iter().take(deep_room).cloned());
 
-        let mut played = Self::play(context, plan, &chosen, progress)?;
+        let mut played = Self::play(context, &chosen, on_recorded)?;
         played.beyond_budget = beyond_budget;
         Ok(played)
     }
 
     pub fn play(
         context: &RuleContext,
-        plan: Arc<DisturbancePlan>,
         disturbances: &[Experiment],
-        progress: &(dyn Fn(&str) + Sync),
+        on_recorded: OnRecorded,
     ) -> RuleResult<Self> {
         let total = disturbances.len();
         let next_number = AtomicUsize::new(1);
-        let results = context.in_parallel(disturbances, |disturbance| {
-            let result = context.record(disturbance);
-            let number = next_number.fetch_add(1, Ordering::Relaxed);
-            progress(&format!(
-                "disturbance {number}/{total} {}",
-                disturbance.name
-            ));
-            result
+        let mut in_playing_order: Vec<_> = disturbances.iter().enumerate().collect();
+        in_playing_order.sort_by_key(|(_, disturbance)| urgency(context, disturbance));
+        let mut results = context.in_parallel(in_playing_order, |(index, disturbance)| {
+            let result =
+                context.with_trial(Markers::Allowed, |context| context.record(disturbance));
+            let played = next_number.fetch_add(1, Ordering::Relaxed);
+            if let Ok(recording) = &result {
+                on_recorded(recording, PlayedCount { played, total });
+            }
+            (index, result)
         })?;
+        results.sort_by_key(|(index, _)| *index);
 
         let mut played = Self {
-            plan,
             recordings: Vec::new(),
             beyond_budget: Vec::new(),
             impossible: Vec::new(),
             error: None,
         };
-        for (disturbance, mut result) in disturbances.iter().zip(results) {
+        for (disturbance, (_, mut result)) in disturbances.iter().zip(results) {
             // The parallel run may have starved it, so give it the machine once.
             if result
                 .as_ref()
@@ -110,66 +115,14 @@ impl PlayedDisturbances {
         Ok(played)
     }
 
-    /// What fails undisturbed would fail in the same way under every disturbance, and is reported
-    /// once.
-    pub fn judge(&self, context: &RuleContext, invariant: Invariant) -> RuleResult {
-        let undisturbed = self.judge_one(context, invariant, &self.plan.undisturbed, &[]);
-        let usual_failures = failures_in(undisturbed.clone());
-        let mut results = vec![undisturbed];
-        results.extend(context.in_parallel(&self.recordings, |recording| {
-            self.judge_one(context, invariant, recording, &usual_failures)
-        })?);
+    /// The result of one invariant, for the undisturbed life cycle and all disturbances.
+    pub fn judge(&self, context: &RuleContext, judge: &InvariantJudge) -> RuleResult {
+        let mut results = vec![judge.judge_undisturbed()];
+        results.extend(context.in_parallel(&self.recordings, |recording| judge.judge(recording))?);
         if let Some(error) = &self.error {
             results.push(Err(error.clone()));
         }
         combine(results)
-    }
-
-    fn judge_one(
-        &self,
-        context: &RuleContext,
-        invariant: Invariant,
-        recording: &Recording,
-        usual_failures: &[Failure],
-    ) -> RuleResult {
-        let experiment = &recording.experiment;
-        let result = invariant(context, &self.plan.footprint, recording);
-        note_attempts(context, recording, AttemptResult::from(&result));
-        let Err(NotPassed::Failed(failures)) = result else {
-            return result;
-        };
-
-        let mut confirmed = vec![Ok(())];
-        for failure in failures.all() {
-            if !usual_failures
-                .iter()
-                .any(|usual| is_same_as_usual(failure, usual))
-            {
-                confirmed.push(self.confirm(context, invariant, experiment, failure));
-            }
-        }
-        combine(confirmed).map_failures(|failure| attribute_to(experiment, failure))
-    }
-
-    /// Plays the failure again, if possible without the calls that it does not need. What does not
-    /// come again passes.
-    fn confirm(
-        &self,
-        context: &RuleContext,
-        invariant: Invariant,
-        experiment: &Experiment,
-        failure: &Failure,
-    ) -> RuleResult {
-        let steps_taken = Experiment::from_transcript(&failure.transcript).steps;
-        for candidate in experiment.with_steps(steps_taken).shrunk_then_whole() {
-            let recording = context.record(&candidate)?;
-            for again in failures_in(invariant(context, &self.plan.footprint, &recording)) {
-                if again.has_same_identity(failure) && again.level == failure.level {
-                    return Err(again.into());
-                }
-            }
-        }
-        Ok(())
     }
 
     pub fn names_played(&self) -> Vec<String> {
@@ -245,35 +198,22 @@ impl PlayedDisturbances {
     }
 }
 
-/// The id of an undisturbed failure is only its ending. Any other has the disturbance before that.
-fn note_attempts(context: &RuleContext, recording: &Recording, result: AttemptResult) {
-    let mut result_of_endings = result;
-    if !recording.experiment.is_undisturbed() {
-        context.note_attempt(&recording.experiment, result);
-        result_of_endings = AttemptResult::Passed;
-    }
-    for ending in recording.possible_id_endings() {
-        context.note_attempt(ending, result_of_endings);
-    }
+/// The order in which disturbances are played. Results do not depend on it.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Urgency {
+    FailedBefore,
+    /// With a broken command, an agent often polls until its timeout.
+    MayTakeLong,
+    Ordinary,
 }
 
-fn is_same_as_usual(failure: &Failure, usual: &Failure) -> bool {
-    let last_result = |failure: &Failure| failure.last_call().map(Call::brief_result);
-    usual.has_same_identity(failure)
-        && (usual.site.is_some() || last_result(usual) == last_result(failure))
-}
-
-/// Puts the disturbance into a failure's id, message and level.
-fn attribute_to(experiment: &Experiment, mut failure: Failure) -> Failure {
-    failure.level = failure.level.max(Some(experiment.gravest_level));
-    failure.cause = failure
-        .cause
-        .map(|cause| format!("{cause} under {experiment}"));
-    failure.disturbance_target = experiment.target.map(DisturbanceTarget::name);
-    if experiment.is_undisturbed() {
-        return failure;
+fn urgency(context: &RuleContext, disturbance: &Experiment) -> Urgency {
+    let known_ids = &context.options.known_ids;
+    if known_ids.names_disturbance(&disturbance.name) {
+        Urgency::FailedBefore
+    } else if disturbance.impact == Impact::BrokenCommand {
+        Urgency::MayTakeLong
+    } else {
+        Urgency::Ordinary
     }
-    failure
-        .in_circumstances(&experiment.circumstances)
-        .in_variation(experiment)
 }

@@ -5,6 +5,8 @@ use std::fmt;
 use ocfkit_driver::{Step, Transcript};
 use ocfkit_findings::Level;
 use ocfkit_ocf::Op;
+use ocfkit_ocf::secrets::secrets_in;
+use ocfkit_sandbox::Tracing;
 
 /// What an agent is entitled to make of an experiment. This is all that an invariant knows of its
 /// purpose.
@@ -93,8 +95,8 @@ pub struct Experiment {
     /// Whether it hinders only the agent's own work, so that whatever the agent measures is as it
     /// was.
     pub hinders_only_agent: bool,
-    /// Whether the files that the agent reads and the time that it sleeps are traced too.
-    pub is_traced_fully: bool,
+    /// What must be traced in order to judge it.
+    pub tracing: Tracing,
     pub(crate) target: Option<DisturbanceTarget>,
     /// Files that the witness must find even on a file system that the steps have mounted.
     pub(crate) watched_files: Vec<String>,
@@ -125,7 +127,7 @@ impl Experiment {
             may_harm: Vec::new(),
             dead_link: None,
             hinders_only_agent: impact == Impact::BrokenCommand,
-            is_traced_fully: false,
+            tracing: Tracing::Off,
             target: None,
             watched_files: Vec::new(),
         }
@@ -212,8 +214,8 @@ impl Experiment {
         self
     }
 
-    pub fn traced_fully(mut self) -> Self {
-        self.is_traced_fully = true;
+    pub fn traced(mut self, tracing: Tracing) -> Self {
+        self.tracing = tracing;
         self
     }
 
@@ -240,6 +242,18 @@ impl Experiment {
 
     pub fn sets_a_value(&self) -> bool {
         self.values().next().is_some()
+    }
+
+    /// Only the tracer sees a secret on a command line.
+    pub(crate) fn needed_tracing(&self) -> Tracing {
+        let sets_secret = self.steps.iter().any(|step| match step {
+            Step::Set { name, value } => !secrets_in(name, value).is_empty(),
+            _ => false,
+        });
+        match self.tracing {
+            Tracing::Off if sets_secret => Tracing::Commands,
+            chosen => chosen,
+        }
     }
 
     /// The steps that bring it about, without the calls that then let it show.

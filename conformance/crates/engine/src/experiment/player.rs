@@ -13,21 +13,17 @@ use crate::context::{Case, RuleContext};
 use crate::outcome::{NotPassed, RuleResult};
 use crate::paths::PathKind;
 
-/// A start that may fail, and has taken this long and thrice its usual time, waits for what will
-/// not come.
+/// A start that may fail, and has been idle for this long and thrice as long as usual, waits for
+/// what will not come.
 const VAIN_START: Duration = Duration::from_secs(3);
 
 impl RuleContext<'_> {
     /// A fresh case that is ready for the experiment's first step.
     pub fn case_for(&self, experiment: &Experiment) -> RuleResult<Case<'_>> {
+        let tracing = experiment.needed_tracing();
         if experiment.skips_setup {
-            return self.case_without_setup();
+            return self.case_without_setup(tracing);
         }
-        let tracing = if experiment.is_traced_fully {
-            Tracing::Usage
-        } else {
-            Tracing::Commands
-        };
         self.traced_case(State::Stopped, tracing)
     }
 
@@ -55,7 +51,7 @@ impl RuleContext<'_> {
                 continue;
             }
             let is_start = step.action() == Some(&Action::Start);
-            case.give_up_after = if is_start {
+            case.max_idle = if is_start {
                 self.limit_for_start(experiment)
             } else {
                 None
@@ -69,7 +65,7 @@ impl RuleContext<'_> {
                 case.shorten_waits();
                 continue;
             };
-            if !experiment.is_traced_fully {
+            if experiment.tracing == Tracing::Off {
                 forget_trace(&mut call);
             }
             start_has_failed = is_start && !call.succeeded();
@@ -113,7 +109,7 @@ impl RuleContext<'_> {
         let usual = self
             .first_life_cycle
             .first_call(&Action::Start)
-            .map_or(Duration::ZERO, |call| call.execution.elapsed);
+            .map_or(Duration::ZERO, |call| call.execution.waited);
         Some(VAIN_START.max(3 * usual))
     }
 }

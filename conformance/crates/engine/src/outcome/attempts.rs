@@ -42,6 +42,12 @@ impl Attempts {
         *worst = result.max(*worst);
     }
 
+    pub fn extend(&mut self, other: Self) {
+        for (name, result) in other.0 {
+            self.note(name, result);
+        }
+    }
+
     /// The result of the variation that an id names after its rule. `None` if no failure could have
     /// had that id.
     pub fn result_of(&self, variation: &str) -> Option<AttemptResult> {

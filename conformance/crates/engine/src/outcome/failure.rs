@@ -215,6 +215,11 @@ impl Failure {
     }
 
     /// Whether a busy machine could explain it.
+    pub(crate) fn involves_doubtful_timeout(&self) -> bool {
+        let mut calls = self.transcript.calls();
+        calls.any(|(_, call)| call.timed_out() && !call.waited_long())
+    }
+
     pub(crate) fn involves_timeout(&self) -> bool {
         self.transcript.calls().any(|(_, call)| call.timed_out())
     }

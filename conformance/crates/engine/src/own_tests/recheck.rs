@@ -8,7 +8,7 @@ use ocfkit_ocf::Action;
 use ocfkit_source::text::{correct_typo, list, matches_wildcard};
 
 use crate::context::{CheckContext, RuleContext, RuleRun};
-use crate::disturbance::{Planner, PlayedDisturbances};
+use crate::disturbance::{DisturbancePlan, InvariantJudge, Planner, PlayedDisturbances};
 use crate::experiment::Experiment;
 use crate::outcome::{AttemptResult, Attempts, Failure, NotPassed, RuleResult};
 use crate::reporting::{findings, id_of, lines};
@@ -104,30 +104,15 @@ impl Recheck<'_> {
     ) -> RuleResult<RuleRun> {
         let rule = self.rule_of(id)?;
         let run = RuleContext::new(self.check, earlier).run(|context| match rule.check {
-            Check::Invariant(invariant) => self
-                .play_disturbances(id, context)?
-                .judge(context, invariant),
+            Check::Invariant(invariant) => {
+                let plan = self.planner.plan(context)?;
+                let judge = InvariantJudge::new(context, invariant, &plan);
+                play_disturbances(id, context, &plan)?.judge(context, &judge)
+            }
             _ => rule.run(context),
         });
         call_count.fetch_add(run.call_count(), Ordering::Relaxed);
         Ok(run)
-    }
-
-    /// Plays the disturbance that the id names, or the usual ones for an id that is only a rule.
-    fn play_disturbances(
-        &self,
-        id: &FindingId,
-        context: &RuleContext,
-    ) -> RuleResult<PlayedDisturbances> {
-        let plan = self.planner.plan(context)?;
-        let no_progress = |_: &str| {};
-        if id.parts().is_empty() {
-            return PlayedDisturbances::play_budget(context, plan, &no_progress);
-        }
-        let disturbance = plan.find_by_id(id)?.cloned();
-        let played = PlayedDisturbances::play(context, plan, disturbance.as_slice(), &no_progress)?;
-        played.need_all_played()?;
-        Ok(played)
     }
 
     fn find_in_metadata(&self, rule: &Rule, wanted: &FindingId) -> RuleResult<StepResult> {
@@ -165,6 +150,21 @@ impl Recheck<'_> {
             None => Ok(StepResult::Passed),
         }
     }
+}
+
+/// Plays the disturbance that the id names, or the usual ones for an id that is only a rule.
+fn play_disturbances(
+    id: &FindingId,
+    context: &RuleContext,
+    plan: &DisturbancePlan,
+) -> RuleResult<PlayedDisturbances> {
+    if id.parts().is_empty() {
+        return PlayedDisturbances::play_budget(context, plan, &|_, _| {});
+    }
+    let disturbance = plan.find_by_id(id)?.cloned();
+    let played = PlayedDisturbances::play(context, disturbance.as_slice(), &|_, _| {})?;
+    played.need_all_played()?;
+    Ok(played)
 }
 
 /// In `wanted`, `*` stands for any text.

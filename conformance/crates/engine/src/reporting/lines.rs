@@ -1,13 +1,12 @@
-//! Finds the lines of failures, and the coverage. Markers can change what a script does, so that is
-//! a second pass.
+//! Finds the lines of failures, and the coverage. What no trial has shown with markers takes a second
+//! pass.
 
 use std::cmp::Reverse;
-use std::collections::HashSet;
 
 use anyhow::Result;
-use ocfkit_driver::{Call, SessionOptions, Step, Transcript};
+use ocfkit_driver::{SessionOptions, Transcript};
 
-use crate::context::{CheckContext, RuleContext};
+use crate::context::{CallSignature, CheckContext, RuleContext, RunMode};
 use crate::experiment::Experiment;
 use crate::outcome::{Failure, failures_in};
 use crate::rule::Rule;
@@ -18,8 +17,14 @@ pub fn locate(check: &CheckContext, rule: &Rule, failures: &mut [Failure]) {
     if check.fixture.script().is_none() {
         return;
     }
-    let (replayable, others): (Vec<_>, Vec<_>) = failures
-        .iter_mut()
+    let mut unlocated = Vec::new();
+    for failure in failures {
+        if !check.known_lines().fill_in(&mut failure.transcript) {
+            unlocated.push(failure);
+        }
+    }
+    let (replayable, others): (Vec<_>, Vec<_>) = unlocated
+        .into_iter()
         .partition(|failure| Experiment::from_replayable(&failure.transcript).is_some());
     // A line is a help, and a failure stands without one.
     let _ = check.workers.map(replayable, |failure| {
@@ -34,7 +39,7 @@ pub fn locate(check: &CheckContext, rule: &Rule, failures: &mut [Failure]) {
         return;
     }
     // Only the rule itself knows what it did between the calls.
-    let context = RuleContext::new(check, &[]).following_lines();
+    let context = RuleContext::new(check, &[]).with_mode(RunMode::ForLines);
     let marked_failures = failures_in(rule.run(&context));
     for failure in others {
         if let Some(marked) = marked_failures
@@ -51,6 +56,7 @@ pub fn locate(check: &CheckContext, rule: &Rule, failures: &mut [Failure]) {
 pub fn replay_for_coverage(check: &CheckContext, transcripts: &[&Transcript]) -> Result<()> {
     let mut candidates: Vec<Transcript> = transcripts
         .iter()
+        .filter(|transcript| !transcript.has_markers)
         .map(|transcript| transcript.repeatable_prefix())
         .collect();
     // A long one may spare several short ones.
@@ -59,7 +65,7 @@ pub fn replay_for_coverage(check: &CheckContext, transcripts: &[&Transcript]) ->
         (Reverse(length), transcript.run_arguments(length))
     });
 
-    let mut seen = HashSet::new();
+    let mut seen = check.known_lines().covered.clone();
     let mut needed = Vec::new();
     for mut transcript in candidates {
         let mut needed_length = 0;
@@ -78,29 +84,4 @@ pub fn replay_for_coverage(check: &CheckContext, transcripts: &[&Transcript]) ->
         Ok(())
     })?;
     replays.into_iter().collect()
-}
-
-/// What shows of a call from outside. Calls that are alike in all this are taken to run the same
-/// lines.
-#[derive(PartialEq, Eq, Hash)]
-struct CallSignature {
-    /// The action, the state before it, and the result.
-    call: String,
-    changed_parameters: Vec<String>,
-    command_count: usize,
-    output: String,
-}
-
-impl CallSignature {
-    fn new(transcript: &Transcript, index: usize, call: &Call) -> Self {
-        let changes = transcript
-            .steps_up_to(index + 1)
-            .filter(|step| matches!(step, Step::Set { .. } | Step::Unset(_)));
-        Self {
-            call: format!("{} {} {}", call.label, call.state, call.brief_result()),
-            changed_parameters: changes.map(Step::to_string).collect(),
-            command_count: call.execution.command_count,
-            output: call.mask_volatile(&call.output()),
-        }
-    }
 }

@@ -97,8 +97,11 @@ fn level_of(diagnostic: &Diagnostic, call: &Call, sabotage: Option<&Sabotage>) -
     }
 }
 
-/// An error that can be played again counts only if that brings it back.
+/// An error that can quickly be played again counts only if that brings it back.
 fn confirm(context: &RuleContext, failure: Failure) -> RuleResult {
+    if failure.transcript.is_exact_with_long_wait() {
+        return Err(failure.into());
+    }
     let experiment = match Experiment::from_replayable(&failure.transcript) {
         Some(experiment) if context.agent.is_sandboxed() => experiment,
         _ => return Err(failure.into()),

@@ -28,12 +28,16 @@ fn is_late(call: &Call) -> bool {
     call.timed_out() && call.is_ordinary && !call.state.is_failed()
 }
 
-/// The first life cycle has confirmed its own timeouts. Any other must come again, now that the
-/// host is quiet.
+/// The first life cycle has confirmed its own timeouts. Any other that a busy host could explain
+/// must come again, now that the host is quiet.
 fn confirm(context: &RuleContext, failure: Failure) -> RuleResult {
     let is_same =
         |call: &Call| is_late(call) && failure.blamed_action.as_ref() == Some(&call.action);
-    if context.first_life_cycle.calls().any(is_same) {
+    let is_beyond_doubt = failure
+        .transcript
+        .calls()
+        .any(|(_, call)| is_same(call) && call.waited_long());
+    if is_beyond_doubt || context.first_life_cycle.calls().any(is_same) {
         return Err(failure.into());
     }
     let experiment = Experiment::from_transcript(&failure.transcript);

@@ -41,7 +41,7 @@ fn started(observed: &Observations, how: &str, description: &str) -> Experiment 
         format!("busy:{how}"),
         format!("with {description}"),
     )
-    .traced_fully()
+    .traced(Tracing::Usage)
     .steps(plant_neighbours(observed))
     .start()
 }

@@ -13,7 +13,7 @@ fn generate(_: &Observations) -> Vec<Experiment> {
     let needless_stop =
         Experiment::new(Impact::AnyResult, "stop:needless", "on a stopped resource");
     vec![
-        second_start.traced_fully().start().start().stop(),
-        needless_stop.traced_fully().stop(),
+        second_start.traced(Tracing::Usage).start().start().stop(),
+        needless_stop.traced(Tracing::Usage).stop(),
     ]
 }

@@ -1,7 +1,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use ocfkit_sandbox::{Interrupt, InterruptPoint, Tracing};
+use ocfkit_sandbox::{Interrupt, InterruptPoint};
 
 use crate::faults::{start_after_crash, stop_after_crash};
 use crate::life_cycle::{

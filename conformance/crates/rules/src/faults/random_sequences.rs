@@ -43,6 +43,8 @@ pub static RULE: Rule = Rule {
 
 const SEQUENCES_PER_ROUND: u64 = 4;
 const FIRST_LENGTH: usize = 20;
+/// How many shorter sequences are tried at once.
+const SHRINK_BATCH: usize = 8;
 const SHRINK_BUDGET: Duration = Duration::from_secs(20);
 
 fn check(context: &RuleContext) -> RuleResult {
@@ -125,7 +127,7 @@ fn find_shorter(
         .filter(|candidate| model.allows(candidate))
         .collect();
     candidates.dedup_by(|next, previous| next.steps == previous.steps);
-    for batch in candidates.chunks(context.options.jobs()) {
+    for batch in candidates.chunks(SHRINK_BATCH) {
         if Instant::now() >= deadline {
             break;
         }

@@ -95,7 +95,7 @@ pub fn observe(context: &RuleContext, experiment: &Experiment) -> RuleResult<Obs
     } else {
         &[Op::Start, Op::Stop]
     };
-    let mut case = context.play(experiment)?;
+    let mut case = context.play(&experiment.clone().traced(Tracing::Commands))?;
     let mut life_cycle = ObservedLifeCycle {
         is_complete: true,
         ..ObservedLifeCycle::default()

@@ -19,7 +19,7 @@ pub static RULE: Rule = Rule {
 };
 
 /// A start that waits in vain for a missing file says nothing about codes.
-const MAX_WAIT: Duration = Duration::from_secs(3);
+const MAX_IDLE: Duration = Duration::from_secs(3);
 
 fn check(context: &RuleContext) -> RuleResult {
     let validates = context.agent.metadata.advertises(&Action::ValidateAll);
@@ -38,7 +38,7 @@ fn check(context: &RuleContext) -> RuleResult {
 
 /// What one node lacks must not ban the resource from all.
 fn judge_local_fault(case: &mut Case, validates: bool) -> RuleResult {
-    case.options.max_wait = case.options.max_wait.min(Some(MAX_WAIT));
+    case.max_idle = Some(MAX_IDLE);
     let mut steps = Vec::new();
     if validates {
         steps.push(Step::Validate(Some(10)));

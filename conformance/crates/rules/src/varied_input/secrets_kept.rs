@@ -114,7 +114,8 @@ fn new_leaks(transcript: &Transcript, call: &Call) -> Vec<Failure> {
 
 /// The value is not set by a step, since the report would then show it.
 fn case_with_marked_value<'a>(context: &'a RuleContext, name: &str) -> RuleResult<Case<'a>> {
-    let mut case = context.case_with_short_waits(State::Stopped)?;
+    let mut case = context.traced_case(State::Stopped, Tracing::Commands)?;
+    case.shorten_waits();
     case.options.keeps_all_output = true;
     case.instance
         .parameters
@@ -178,7 +179,7 @@ fn leaks_in_refusals(context: &RuleContext, name: &str) -> RuleResult {
     let results = context.in_parallel(experiments, |mistake| {
         let experiment = mistake.step(Action::ValidateAll).start();
         let mut case = case_with_marked_value(context, name)?;
-        case.give_up_after = Some(MAX_HELPER_LIFETIME);
+        case.max_idle = Some(MAX_HELPER_LIFETIME);
         // Other rules judge how long a start may wait in vain.
         let _ = case.take_steps(&experiment.steps);
         combine(leaks_in(&case.transcript))

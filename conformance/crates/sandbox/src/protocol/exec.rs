@@ -23,6 +23,8 @@ pub struct Exec {
     pub user: Option<UserIds>,
     pub umask: u32,
     pub timeout: Duration,
+    /// It is given up before its timeout, once nothing in the sandbox has had work for this long.
+    pub max_idle: Option<Duration>,
     /// Bytes kept from each end of each stream.
     pub keep_bytes: usize,
     /// Keeps reading pipes that a child inherited, instead of closing them under it.
@@ -46,6 +48,7 @@ impl Exec {
             user: None,
             umask: 0o022,
             timeout,
+            max_idle: None,
             keep_bytes: 16 << 10,
             keep_pipes_open: true,
             interrupt: None,
@@ -89,6 +92,10 @@ pub struct ExecResult {
     /// more than that.
     pub starved: bool,
     pub elapsed: Duration,
+    /// For about how much of that time nothing in the sandbox had work to do.
+    pub waited: Duration,
+    /// Whether it timed out early, by [`Exec::max_idle`].
+    pub was_given_up: bool,
     pub stdout: Vec<u8>,
     pub stderr: String,
     pub syslog: String,

@@ -4,9 +4,11 @@ pub mod block;
 mod network;
 mod process;
 pub mod seccomp;
+mod signals;
 
 pub use network::bring_loopback_up;
 pub use process::{
     ENDING_SIGNALS, block_and_watch_signals, die_with_this_thread, fork, ignore_broken_pipes,
     reset_inheritance, set_umask_in_child, unblock_signals, unblock_signals_in_child, unshare,
 };
+pub use signals::catch_signals_once;

@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{Read, Seek};
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command};
@@ -18,7 +18,7 @@ use rustix::fs::{MemfdFlags, memfd_create};
 use super::image::Image;
 use crate::channel::Channel;
 use crate::protocol::{HostSpec, SandboxFacts};
-use crate::sys;
+use crate::{interruption, sys};
 
 /// A guest that takes this long to boot, or to answer a simple request, hangs.
 pub const ANSWER_TIMEOUT: Duration = Duration::from_secs(300);
@@ -147,6 +147,8 @@ impl Guest {
 
     fn wait_until_ready(self) -> Result<(Self, SandboxFacts)> {
         self.set_answer_timeout(ANSWER_TIMEOUT)?;
+        interruption::wait_for_answer(self.socket.as_fd())
+            .map_err(|error| self.with_console_output(error))?;
         let answer: Result<SandboxFacts, String> = self.channel()?.receive().map_err(|error| {
             self.with_console_output(error.context("the virtual machine does not boot"))
         })?;
@@ -170,6 +172,9 @@ impl Guest {
 
     /// Adds the first lines of the console, where a panic gives its cause.
     pub fn with_console_output(&self, error: anyhow::Error) -> anyhow::Error {
+        if interruption::has_happened() {
+            return error;
+        }
         let mut console = &self.console;
         let mut output = Vec::new();
         if console.rewind().is_ok() {

@@ -1,0 +1,139 @@
+//! Holds one invariant against each recording, and confirms what fails.
+
+use std::collections::HashMap;
+use std::sync::{Mutex, OnceLock, PoisonError};
+
+use ocfkit_driver::Call;
+
+use super::plan::DisturbancePlan;
+use crate::context::RuleContext;
+use crate::experiment::{DisturbanceTarget, Experiment, Recording};
+use crate::outcome::{
+    AttemptResult, Failure, NotPassed, RuleResult, RuleResultExt, combine, failures_in,
+};
+use crate::rule::Invariant;
+
+pub struct InvariantJudge<'a> {
+    context: &'a RuleContext<'a>,
+    invariant: Invariant,
+    plan: &'a DisturbancePlan,
+    undisturbed_result: OnceLock<RuleResult>,
+    /// By the name of the disturbance.
+    results: Mutex<HashMap<String, RuleResult>>,
+}
+
+impl<'a> InvariantJudge<'a> {
+    pub fn new(
+        context: &'a RuleContext<'a>,
+        invariant: Invariant,
+        plan: &'a DisturbancePlan,
+    ) -> Self {
+        Self {
+            context,
+            invariant,
+            plan,
+            undisturbed_result: OnceLock::new(),
+            results: Mutex::default(),
+        }
+    }
+
+    pub fn judge_undisturbed(&self) -> RuleResult {
+        let judge = || self.judge_anew(&self.plan.undisturbed);
+        self.undisturbed_result.get_or_init(judge).clone()
+    }
+
+    /// Judges a disturbance the first time that it is asked to, and then remembers the result.
+    pub fn judge(&self, recording: &Recording) -> RuleResult {
+        let results = || self.results.lock().unwrap_or_else(PoisonError::into_inner);
+        let name = &recording.experiment.name;
+        if let Some(known) = results().get(name) {
+            return known.clone();
+        }
+        let result = self.judge_anew(recording);
+        results().insert(name.clone(), result.clone());
+        result
+    }
+
+    fn apply_invariant(&self, recording: &Recording) -> RuleResult {
+        (self.invariant)(self.context, &self.plan.footprint, recording)
+    }
+
+    /// What fails undisturbed would fail in the same way under every disturbance, and is reported
+    /// once.
+    fn judge_anew(&self, recording: &Recording) -> RuleResult {
+        let experiment = &recording.experiment;
+        let result = self.apply_invariant(recording);
+        note_attempts(self.context, recording, AttemptResult::from(&result));
+        let Err(NotPassed::Failed(failures)) = result else {
+            return result;
+        };
+        let usual_failures = if experiment.is_undisturbed() {
+            Vec::new()
+        } else {
+            failures_in(self.judge_undisturbed())
+        };
+
+        let mut confirmed = vec![Ok(())];
+        for failure in failures.all() {
+            if !usual_failures
+                .iter()
+                .any(|usual| is_same_as_usual(failure, usual))
+            {
+                confirmed.push(self.confirm(experiment, failure));
+            }
+        }
+        combine(confirmed).map_failures(|failure| attribute_to(experiment, failure))
+    }
+
+    /// Plays the failure again, if possible without the calls that it does not need. What does not
+    /// come again passes.
+    fn confirm(&self, experiment: &Experiment, failure: &Failure) -> RuleResult {
+        // A long wait has been seen on trial, and then waited out exactly.
+        if !experiment.is_undisturbed() && failure.transcript.is_exact_with_long_wait() {
+            return Err(failure.clone().into());
+        }
+        let steps_taken = Experiment::from_transcript(&failure.transcript).steps;
+        for candidate in experiment.with_steps(steps_taken).shrunk_then_whole() {
+            let recording = self.context.record(&candidate)?;
+            for again in failures_in(self.apply_invariant(&recording)) {
+                if again.has_same_identity(failure) && again.level == failure.level {
+                    return Err(again.into());
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The id of an undisturbed failure is only its ending. Any other has the disturbance before that.
+fn note_attempts(context: &RuleContext, recording: &Recording, result: AttemptResult) {
+    let mut result_of_endings = result;
+    if !recording.experiment.is_undisturbed() {
+        context.note_attempt(&recording.experiment, result);
+        result_of_endings = AttemptResult::Passed;
+    }
+    for ending in recording.possible_id_endings() {
+        context.note_attempt(ending, result_of_endings);
+    }
+}
+
+fn is_same_as_usual(failure: &Failure, usual: &Failure) -> bool {
+    let last_result = |failure: &Failure| failure.last_call().map(Call::brief_result);
+    usual.has_same_identity(failure)
+        && (usual.site.is_some() || last_result(usual) == last_result(failure))
+}
+
+/// Puts the disturbance into a failure's id, message and level.
+fn attribute_to(experiment: &Experiment, mut failure: Failure) -> Failure {
+    failure.level = failure.level.max(Some(experiment.gravest_level));
+    failure.cause = failure
+        .cause
+        .map(|cause| format!("{cause} under {experiment}"));
+    failure.disturbance_target = experiment.target.map(DisturbanceTarget::name);
+    if experiment.is_undisturbed() {
+        return failure;
+    }
+    failure
+        .in_circumstances(&experiment.circumstances)
+        .in_variation(experiment)
+}

@@ -1,0 +1,52 @@
+//! Measures for how long nothing in a sandbox has had work to do.
+//!
+//! Unlike the time on the clock, that does not grow when the host is busy.
+
+use std::time::{Duration, Instant};
+
+use crate::processes;
+
+const SHORTEST_INTERVAL: Duration = Duration::from_millis(50);
+/// The interval grows to this fraction of the time so far, so that a long wait costs little.
+const INTERVAL_DIVISOR: u32 = 16;
+
+pub struct WaitMeter {
+    started_at: Instant,
+    last_look: Instant,
+    waited: Duration,
+}
+
+impl WaitMeter {
+    pub fn start() -> Self {
+        let now = Instant::now();
+        Self {
+            started_at: now,
+            last_look: now,
+            waited: Duration::ZERO,
+        }
+    }
+
+    pub fn waited(&self) -> Duration {
+        self.waited
+    }
+
+    fn interval(&self) -> Duration {
+        let time_so_far = self.last_look - self.started_at;
+        SHORTEST_INTERVAL.max(time_so_far / INTERVAL_DIVISOR)
+    }
+
+    pub fn time_to_next_look(&self) -> Duration {
+        self.interval().saturating_sub(self.last_look.elapsed())
+    }
+
+    /// Looks at the processes if that is due. A look that comes late counts as one on time.
+    pub fn update(&mut self) {
+        if !self.time_to_next_look().is_zero() {
+            return;
+        }
+        if !processes::is_any_busy() {
+            self.waited += self.interval();
+        }
+        self.last_look = Instant::now();
+    }
+}
