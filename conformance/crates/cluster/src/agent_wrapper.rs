@@ -171,7 +171,7 @@ fn run_agent(command: Command, resource: &str) -> Result<CallResult> {
     set_child_subreaper(Some(getpid()))?;
     // The agent stays in our process group, which Pacemaker kills when the time is up.
     let options = SupervisorOptions {
-        max_idle: None,
+        idle_limit: None,
         collect: Collect::Stderr,
         timeout: Duration::MAX,
         keep_bytes: 1 << 19,

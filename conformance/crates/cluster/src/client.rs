@@ -77,7 +77,7 @@ pub fn main(args: &[String]) -> Result<u8> {
             command.env("VALUE", value.to_string());
         }
         let options = SupervisorOptions {
-            max_idle: None,
+            idle_limit: None,
             collect: Collect::Both,
             timeout,
             keep_bytes: MAX_OUTPUT_BYTES,

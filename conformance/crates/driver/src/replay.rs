@@ -29,11 +29,20 @@ impl Transcript {
         prefix
     }
 
-    /// Runs the same steps with the lines followed. The result ends early if a step cannot be run.
-    pub fn replay(&self, fixture: &Fixture, options: SessionOptions) -> Result<Self> {
+    /// Runs the same steps with the lines followed.
+    pub fn replay_with_lines(&self, fixture: &Fixture, options: SessionOptions) -> Result<Self> {
         let options = SessionOptions {
             follows_lines: true,
             tracing: Tracing::Off,
+            ..options
+        };
+        self.replay(fixture, options)
+    }
+
+    /// Runs the same steps, each with the time that it had. The result ends early if a step cannot
+    /// be run.
+    pub fn replay(&self, fixture: &Fixture, options: SessionOptions) -> Result<Self> {
+        let options = SessionOptions {
             skips_setup: self.skips_setup,
             ..options
         };
@@ -56,7 +65,7 @@ impl Transcript {
     /// Gives each call the line at which it ended, as far as a replay can tell.
     pub fn find_lines(&mut self, fixture: &Fixture, options: SessionOptions) {
         if fixture.script().is_some()
-            && let Ok(replayed) = self.replay(fixture, options)
+            && let Ok(replayed) = self.replay_with_lines(fixture, options)
         {
             self.copy_lines_from(&replayed);
         }

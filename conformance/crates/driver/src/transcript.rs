@@ -45,8 +45,10 @@ pub struct Transcript {
     pub unrepeatable_from: Option<usize>,
     /// Whether the user's set-up was left out.
     pub skips_setup: bool,
-    /// Whether it ran with line markers, so that no failure may rest on it.
+    /// Whether the script ran with line markers.
     pub has_markers: bool,
+    /// Whether time could pass faster than it really did.
+    pub has_fast_clock: bool,
     /// Whether it was a trial, and a call waited for longer than that allows.
     pub was_cut_short: bool,
     /// The rule that ran the session. It is filled in when that rule ends.
@@ -72,9 +74,14 @@ impl Transcript {
         })
     }
 
+    /// If so, no failure may rest on it.
+    pub fn took_shortcuts(&self) -> bool {
+        self.has_markers || self.has_fast_clock
+    }
+
     /// Whether it shows the agent as it is, and would take long to play again.
     pub fn is_exact_with_long_wait(&self) -> bool {
-        !self.has_markers && self.calls().any(|(_, call)| call.waited_long())
+        !self.took_shortcuts() && self.calls().any(|(_, call)| call.waited_long())
     }
 
     /// The first `length` entries, as a report shows them.

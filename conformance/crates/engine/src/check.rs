@@ -10,7 +10,7 @@ use ocfkit_settings::Settings;
 
 use crate::context::{CheckContext, CheckOptions};
 use crate::disturbance::Planner;
-use crate::first_life_cycle::FirstLifeCycle;
+use crate::first_life_cycle::{FirstLifeCycle, Shortcuts};
 use crate::own_tests::{Recheck, Test, TestPlayer};
 use crate::progress::{Progress, ProgressEvent};
 use crate::reporting::{lines, untried};
@@ -88,14 +88,9 @@ impl AgentCheck<'_> {
         let rules = self.select_remaining_rules(&mut subject);
 
         self.show("a first life cycle");
-        let (first_life_cycle, marked_life_cycle) = self.run_first_life_cycles(&rules)?;
+        let first_life_cycle = self.learn_how_to_run(&rules)?;
         let context = first_life_cycle.as_ref().map(|first_life_cycle| {
-            let mut context = CheckContext::new(self.fixture, self.options, first_life_cycle);
-            if let Some(marked) = marked_life_cycle {
-                context.trials_follow_lines = marked.went_like(first_life_cycle);
-                context.known_lines().learn_from(&marked.transcript);
-            }
-            context
+            CheckContext::new(self.fixture, self.options, first_life_cycle)
         });
         let mut scheduler = None;
         if let Some(context) = &context
@@ -180,20 +175,35 @@ impl AgentCheck<'_> {
         selected
     }
 
-    /// If coverage is wanted, a second one runs with line markers, to see whether they do harm.
-    fn run_first_life_cycles(
-        &self,
-        rules: &[&Rule],
-    ) -> Result<(Option<FirstLifeCycle>, Option<FirstLifeCycle>)> {
-        let wants_coverage = !self.options.skips_coverage && !rules.is_empty();
-        if !wants_coverage || !self.fixture.facts().confined {
-            return Ok((self.run_first_life_cycle(rules)?, None));
+    /// Takes the first life cycle, and beside it one with shortcuts, to see whether those do harm.
+    fn learn_how_to_run(&self, rules: &[&Rule]) -> Result<Option<FirstLifeCycle>> {
+        if rules.is_empty() || !self.fixture.facts().confined {
+            return self.run_first_life_cycle(rules);
         }
-        let (first, marked) = self.options.workers(self.fixture).join(
+        // A quick check takes no markers, and what a fast clock spoils in it is repeated exactly.
+        if self.options.quick {
+            let mut first = self.run_first_life_cycle(rules)?;
+            if let Some(first) = &mut first {
+                first.shortcuts.skips_time = first.has_waited() && !first.has_network;
+            }
+            return Ok(first);
+        }
+        let shortcuts = Shortcuts {
+            follows_lines: !self.options.skips_coverage && self.fixture.script().is_some(),
+            skips_time: true,
+        };
+        let (first, with_shortcuts) = self.options.workers(self.fixture).join(
             || self.run_first_life_cycle(rules),
-            || FirstLifeCycle::take_with_markers(self.fixture),
+            || FirstLifeCycle::take_with(self.fixture, shortcuts),
         )?;
-        Ok((first?, marked))
+        let mut first = first?;
+        if let Some(first) = &mut first
+            && with_shortcuts.is_some_and(|other| other.went_like(first))
+        {
+            first.shortcuts = shortcuts;
+            first.shortcuts.skips_time = !first.has_network;
+        }
+        Ok(first)
     }
 
     fn run_first_life_cycle(&self, rules: &[&Rule]) -> Result<Option<FirstLifeCycle>> {

@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use ocfkit_driver::{Call, Fixture, Session, SessionOptions, Step, Transcript, retry_if_late};
 use ocfkit_findings::{Unjudged, UnjudgedCause};
 use ocfkit_ocf::{Action, CloneMode, Code, Op, State};
-use ocfkit_sandbox::Tracing;
+use ocfkit_sandbox::{HostObject, Tracing};
 use ocfkit_source::text::list;
 
 use crate::context::KnownIds;
@@ -20,6 +20,15 @@ const MAX_WAIT: Duration = Duration::from_secs(60);
 const MAX_WAIT_AFTER_FAULT: Duration = Duration::from_secs(20);
 /// How much longer than any call of the first life cycle one on trial may have nothing to do.
 const TRIAL_PATIENCE: Duration = Duration::from_secs(3);
+const NOTABLE_WAIT: Duration = Duration::from_millis(400);
+
+/// The ways in which a trial may differ from an exact run.
+#[derive(Clone, Copy, Default)]
+pub struct Shortcuts {
+    /// A script runs with line markers, which saves a second pass for coverage.
+    pub follows_lines: bool,
+    pub skips_time: bool,
+}
 
 /// What one life cycle has shown of an agent.
 #[derive(Default)]
@@ -37,6 +46,10 @@ pub struct FirstLifeCycle {
     pub(crate) is_active_after_setup: bool,
     pub paths: Vec<PathParameter>,
     pub(crate) can_trace: bool,
+    /// Those that are of use, and do not change the agent's answers.
+    pub(crate) shortcuts: Shortcuts,
+    /// Whether the set-up brings up a link, with which no time is skipped.
+    pub(crate) has_network: bool,
     pub(crate) notes: Vec<String>,
     /// The actions that never returned.
     pub(crate) hanging: Vec<Action>,
@@ -103,12 +116,12 @@ impl FirstLifeCycle {
         Ok(first_life_cycle)
     }
 
-    /// The same life cycle with line markers. `None` if the agent is no script, or it went wrong.
-    pub(crate) fn take_with_markers(fixture: &Fixture) -> Option<Self> {
-        fixture.script()?;
+    /// The same life cycle with shortcuts. `None` if it went wrong.
+    pub(crate) fn take_with(fixture: &Fixture, shortcuts: Shortcuts) -> Option<Self> {
         let mode = CloneMode::from_metadata(&fixture.metadata, fixture.settings.plain);
         let options = SessionOptions {
-            follows_lines: true,
+            follows_lines: shortcuts.follows_lines,
+            skips_time: shortcuts.skips_time,
             ..session_options(mode, &[])
         };
         Self::attempt(fixture, options).ok()
@@ -136,6 +149,8 @@ impl FirstLifeCycle {
             can_trace: session.machine.sandbox.is_traced(),
             ..Self::default()
         };
+        let objects = session.machine.sandbox.host_objects(Vec::new())?;
+        first_life_cycle.has_network = objects.iter().any(HostObject::is_link_up);
         let ending = first_life_cycle.run_life_cycle(fixture, &mut session);
         first_life_cycle.transcript = std::mem::take(&mut session.transcript);
         first_life_cycle.hanging = first_life_cycle
@@ -232,6 +247,12 @@ impl FirstLifeCycle {
     /// How a case is run.
     pub(crate) fn session_options(&self) -> SessionOptions<'_> {
         session_options(self.mode, &self.hanging)
+    }
+
+    /// Whether it spent enough time waiting for a faster clock to be of use.
+    pub(crate) fn has_waited(&self) -> bool {
+        let waited: Duration = self.calls().map(|call| call.execution.waited).sum();
+        waited >= NOTABLE_WAIT
     }
 
     /// For how long a call on trial may have nothing to do.

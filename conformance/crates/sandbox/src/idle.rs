@@ -1,28 +1,22 @@
 //! Measures the time that a program sleeps away while nothing else happens in its sandbox.
 
-use std::fs;
 use std::time::{Duration, Instant};
 
 use rustix::time::{ClockId, clock_gettime};
 
 use crate::process_memory::ProcessMemory;
-use crate::processes::{self, SleepState};
+use crate::processes::{self, BlockingCall, SleepState};
 use crate::protocol::IdleTime;
 
 pub const SAMPLE_INTERVAL: Duration = Duration::from_millis(50);
 
 /// For how long a process has asked to sleep, if that is what it is doing.
 pub fn requested_sleep(pid: i32) -> Option<Duration> {
-    let syscall = fs::read_to_string(format!("/proc/{pid}/syscall")).ok()?;
-    let (number, arguments) = syscall.split_once(' ')?;
-    let argument = |index: usize| {
-        let digits = arguments.split(' ').nth(index)?.strip_prefix("0x")?;
-        u64::from_str_radix(digits, 16).ok()
-    };
-    let (timespec, is_deadline) = match number.parse().ok()? {
-        libc::SYS_nanosleep => (argument(0)?, false),
-        libc::SYS_clock_nanosleep => (argument(2)?, argument(1)? == libc::TIMER_ABSTIME as u64),
-        libc::SYS_pselect6 if argument(0)? == 0 => (argument(4)?, false),
+    let BlockingCall { number, arguments } = BlockingCall::read(pid)?;
+    let (timespec, is_deadline) = match number {
+        libc::SYS_nanosleep => (arguments[0], false),
+        libc::SYS_clock_nanosleep => (arguments[2], arguments[1] == libc::TIMER_ABSTIME as u64),
+        libc::SYS_pselect6 if arguments[0] == 0 => (arguments[4], false),
         _ => return None,
     };
     let memory = ProcessMemory::open(pid.cast_unsigned())?;

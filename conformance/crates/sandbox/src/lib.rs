@@ -12,9 +12,12 @@ mod capture;
 mod channel;
 mod cleanup;
 mod clock;
+#[path = "../preload/page.rs"]
+mod clock_page;
 mod damage;
 mod disks;
 mod equipment;
+mod fast_time;
 mod files;
 mod host;
 mod host_object;
@@ -51,8 +54,8 @@ pub use host_object::{Address, HostObject, HostObjects, IptablesRule, ObjectKind
 pub use namespace_owner::namespace_owner_main;
 pub use protocol::{
     CallPattern, DamagedFile, Exec, ExecResult, FileChange, FileKind, FileStamp, ForbiddenCalls,
-    GUEST_PROGRAM, Interrupt, InterruptPoint, Invocation, NAMESPACE_OWNER_PROGRAM, Process,
-    SHARED_DIR, SandboxFacts, SandboxSpec, Termination, TracedCommand, Tracing, WORK_DIR,
+    GUEST_PROGRAM, IdleLimit, Interrupt, InterruptPoint, Invocation, NAMESPACE_OWNER_PROGRAM,
+    Process, SHARED_DIR, SandboxFacts, SandboxSpec, Termination, TracedCommand, Tracing, WORK_DIR,
     WrittenFiles,
 };
 pub use sandbox::Sandbox;

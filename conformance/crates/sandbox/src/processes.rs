@@ -226,3 +226,55 @@ pub fn sleep_states() -> Vec<SleepState> {
         .filter_map(Descendant::sleep_state)
         .collect()
 }
+
+/// What tells whether a thread can run, and whether it has run between two looks.
+#[derive(PartialEq)]
+pub struct ThreadState {
+    pub id: i32,
+    pub is_busy: bool,
+    /// Whether it is stopped by a signal, or has ended.
+    pub is_suspended: bool,
+    sleep_count: Option<u64>,
+}
+
+/// The threads of all descendants.
+pub fn threads() -> Vec<ThreadState> {
+    let mut threads = Vec::new();
+    for process in descendants() {
+        for thread in process.dir.tasks().into_iter().flatten().flatten() {
+            let Ok(status) = thread.status() else {
+                continue;
+            };
+            threads.push(ThreadState {
+                id: thread.tid,
+                is_busy: status.state.starts_with(['R', 'D']),
+                is_suspended: status.state.starts_with(['T', 'Z']),
+                sleep_count: status.voluntary_ctxt_switches,
+            });
+        }
+    }
+    threads
+}
+
+pub fn exists(thread: i32) -> bool {
+    ProcDir::new(thread).is_ok()
+}
+
+/// The system call that a thread sleeps in.
+pub struct BlockingCall {
+    pub number: libc::c_long,
+    pub arguments: [u64; 6],
+}
+
+impl BlockingCall {
+    pub fn read(thread: i32) -> Option<Self> {
+        let line = std::fs::read_to_string(format!("/proc/{thread}/syscall")).ok()?;
+        let mut words = line.split_whitespace();
+        let number = words.next()?.parse().ok()?;
+        let mut arguments = [0; 6];
+        for argument in &mut arguments {
+            *argument = u64::from_str_radix(words.next()?.strip_prefix("0x")?, 16).ok()?;
+        }
+        Some(Self { number, arguments })
+    }
+}

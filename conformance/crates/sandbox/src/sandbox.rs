@@ -51,6 +51,11 @@ impl Sandbox {
         self.boot_reply.is_traced
     }
 
+    /// Whether its programs live by a clock that may be put forward.
+    pub fn skips_time(&self) -> bool {
+        self.boot_reply.skips_time
+    }
+
     /// The pid by which a network hub names this sandbox's network namespace.
     pub fn network_pid(&self) -> u32 {
         self.boot_reply.network_pid

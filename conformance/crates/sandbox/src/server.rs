@@ -17,6 +17,7 @@ use crate::clock::Stopwatch;
 use crate::damage::FileSnapshot;
 use crate::disks::Disk;
 use crate::equipment::DiskFault;
+use crate::fast_time::TimeSkipper;
 use crate::host_object::HostObjects;
 use crate::inventory::{self, network::NetworkCache};
 use crate::protocol::{
@@ -102,6 +103,10 @@ impl Server {
             supervisor.syslog = Capture::from_datagrams(socket, SYSLOG_KEEP_BYTES);
         }
         supervisor.tracer = Tracer::install(spec.tracing)?;
+        // A kernel of its own and systemd have timers that no program sees.
+        if spec.skips_time && parts.confined && !parts.has_systemd && !parts.is_in_guest() {
+            supervisor.time_skipper = TimeSkipper::install()?;
+        }
         let has_own_network = parts.confined && !spec.is_network_hub;
         let mut server = Self {
             supervisor,
@@ -139,6 +144,7 @@ impl Server {
     pub fn serve(mut self, mut channel: Channel, network_pid: u32) -> Result<()> {
         let reply = BootReply {
             is_traced: self.supervisor.tracer.is_some(),
+            skips_time: self.supervisor.time_skipper.is_some(),
             network_pid,
         };
         let mut exchange = channel.reply(Ok(reply));
@@ -214,7 +220,7 @@ impl Server {
             Request::ListHostObjects { file_paths } => {
                 channel.reply(self.host_objects(&file_paths))
             }
-            Request::RequestedSleep { pid } => channel.reply(Ok(idle::requested_sleep(pid))),
+            Request::RequestedSleep { pid } => channel.reply(Ok(self.requested_sleep(pid))),
             Request::PreserveProgram {
                 program,
                 mirror_dir,
@@ -242,6 +248,13 @@ impl Server {
     fn only_if_confined<T>(&mut self, change: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         ensure!(self.parts.confined, "refusing to change the host");
         change(self)
+    }
+
+    fn requested_sleep(&self, pid: i32) -> Option<Duration> {
+        let slice = idle::requested_sleep(pid)?;
+        let skipper = self.supervisor.time_skipper.as_ref();
+        let whole = skipper.and_then(|skipper| skipper.time_left_for(pid));
+        Some(whole.unwrap_or(slice))
     }
 
     fn damaged_files(&self) -> Vec<DamagedFile> {
@@ -333,7 +346,7 @@ impl Server {
         let options = SupervisorOptions {
             collect: Collect::Both,
             timeout: exec.timeout,
-            max_idle: exec.max_idle,
+            idle_limit: exec.idle_limit,
             keep_bytes: exec.keep_bytes,
             interrupt: exec.interrupt,
         };

@@ -14,8 +14,9 @@ use rustix::process::{Pid, Signal, WaitOptions, kill_process, kill_process_group
 
 use crate::capture::Capture;
 use crate::clock::Stopwatch;
+use crate::fast_time::TimeSkipper;
 use crate::idle::{IdleMeter, SAMPLE_INTERVAL};
-use crate::protocol::{ExecResult, Interrupt, Termination, Tracing};
+use crate::protocol::{ExecResult, IdleLimit, Interrupt, Termination, Tracing};
 use crate::trace::Tracer;
 use crate::waiting::WaitMeter;
 use crate::{processes, sys};
@@ -46,8 +47,7 @@ pub enum Collect {
 pub struct SupervisorOptions {
     pub collect: Collect,
     pub timeout: Duration,
-    /// Ends it before its timeout, once none of our descendants has had work for this long.
-    pub max_idle: Option<Duration>,
+    pub idle_limit: Option<IdleLimit>,
     /// Bytes kept from each end of each stream.
     pub keep_bytes: usize,
     pub interrupt: Option<Interrupt>,
@@ -60,6 +60,7 @@ pub struct Supervisor {
     control: OwnedFd,
     child_events: OwnedFd,
     pub(crate) tracer: Option<Tracer>,
+    pub(crate) time_skipper: Option<TimeSkipper>,
     pub(crate) syslog: Capture,
     /// The output of the last program, then pipes that earlier programs' children still hold.
     streams: Vec<Capture>,
@@ -91,6 +92,7 @@ impl Supervisor {
             control,
             child_events,
             tracer: None,
+            time_skipper: None,
             syslog: Capture::default(),
             streams: Vec::new(),
             terminations: HashMap::new(),
@@ -187,6 +189,9 @@ impl Supervisor {
             tracer.begin(options.interrupt.map(|interrupt| interrupt.at));
         }
 
+        if let Some(skipper) = &mut self.time_skipper {
+            skipper.begin();
+        }
         let stopwatch = Stopwatch::start();
         let before_spawn = Instant::now();
         let mut result = ExecResult::default();
@@ -220,7 +225,7 @@ impl Supervisor {
         if let Some(idle_meter) = idle_meter {
             result.idle = idle_meter.finish();
         }
-        result.elapsed = stopwatch.elapsed();
+        result.elapsed = stopwatch.elapsed() + wait_meter.skipped();
         result.truncated =
             self.streams[STDOUT].is_truncated() || self.streams[STDERR].is_truncated();
         result.stdout = self.streams[STDOUT].take();
@@ -252,7 +257,8 @@ impl Supervisor {
             Duration::MAX
         };
         let cut_short = loop {
-            let time_left = options.timeout.saturating_sub(stopwatch.elapsed());
+            let elapsed = stopwatch.elapsed() + wait_meter.skipped();
+            let time_left = options.timeout.saturating_sub(elapsed);
             if let Some(termination) = self.termination_of(raw_pid) {
                 self.terminations.remove(&raw_pid);
                 return Ok(termination.into());
@@ -269,8 +275,8 @@ impl Supervisor {
                 });
             }
             if options
-                .max_idle
-                .is_some_and(|limit| wait_meter.waited() >= limit)
+                .idle_limit
+                .is_some_and(|limit| wait_meter.has_reached(limit))
             {
                 break Ok(Exit {
                     termination: Termination::TimedOut,
@@ -282,14 +288,20 @@ impl Supervisor {
             {
                 break Ok(Termination::Flooded.into());
             }
-            let pause = time_left
+            let mut pause = time_left
                 .min(poll_interval)
                 .min(wait_meter.time_to_next_look());
+            if let Some(skipper) = &self.time_skipper {
+                pause = pause.min(skipper.time_to_next_look());
+            }
             if let Err(error) = self.pause(pause) {
                 break Err(error);
             }
             if self.termination_of(raw_pid).is_none() {
                 wait_meter.update();
+                if let Some(skipper) = &mut self.time_skipper {
+                    wait_meter.add_skipped(skipper.update(time_left));
+                }
             }
             if let Some(idle_meter) = &mut idle_meter {
                 idle_meter.sample();

@@ -5,6 +5,7 @@
 use std::time::{Duration, Instant};
 
 use crate::processes;
+use crate::protocol::IdleLimit;
 
 const SHORTEST_INTERVAL: Duration = Duration::from_millis(50);
 /// The interval grows to this fraction of the time so far, so that a long wait costs little.
@@ -13,7 +14,9 @@ const INTERVAL_DIVISOR: u32 = 16;
 pub struct WaitMeter {
     started_at: Instant,
     last_look: Instant,
-    waited: Duration,
+    /// Without the skipped time.
+    really_waited: Duration,
+    skipped: Duration,
 }
 
 impl WaitMeter {
@@ -22,12 +25,28 @@ impl WaitMeter {
         Self {
             started_at: now,
             last_look: now,
-            waited: Duration::ZERO,
+            really_waited: Duration::ZERO,
+            skipped: Duration::ZERO,
         }
     }
 
     pub fn waited(&self) -> Duration {
-        self.waited
+        self.really_waited + self.skipped
+    }
+
+    pub fn skipped(&self) -> Duration {
+        self.skipped
+    }
+
+    pub fn add_skipped(&mut self, time: Duration) {
+        self.skipped += time;
+    }
+
+    pub fn has_reached(&self, limit: IdleLimit) -> bool {
+        match limit {
+            IdleLimit::InAll(length) => self.waited() >= length,
+            IdleLimit::InRealTime(length) => self.really_waited >= length,
+        }
     }
 
     fn interval(&self) -> Duration {
@@ -45,7 +64,7 @@ impl WaitMeter {
             return;
         }
         if !processes::is_any_busy() {
-            self.waited += self.interval();
+            self.really_waited += self.interval();
         }
         self.last_look = Instant::now();
     }

@@ -103,7 +103,7 @@ impl AgentCaller {
     fn supervise(&mut self, command: Command, action: &str, collect: Collect) -> Result<Reply> {
         let limit = self.time_limit(&Action::from_name(action));
         let options = SupervisorOptions {
-            max_idle: None,
+            idle_limit: None,
             collect,
             timeout: limit,
             keep_bytes: MAX_OUTPUT_BYTES,

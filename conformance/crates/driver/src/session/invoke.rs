@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use log::debug;
 use ocfkit_findings::UnjudgedCause;
 use ocfkit_ocf::{Action, DEFAULT_TIMEOUT, metadata};
-use ocfkit_sandbox::{Exec, ExecResult, Interrupt};
+use ocfkit_sandbox::{Exec, ExecResult, IdleLimit, Interrupt};
 use ocfkit_stand_ins::point_at_stand_ins;
 
 use super::Session;
@@ -38,19 +38,22 @@ impl<'a> Session<'a> {
         let announced = allowed.min(self.options.max_wait.unwrap_or(allowed));
         let mut waited = announced.min(self.give_up_after.unwrap_or(announced));
         let trial_max_idle = self.options.trial_max_idle.filter(|_| waited > LONG_WAIT);
-        let max_idle = self.max_idle.or(trial_max_idle);
+        let idle_limit = match self.max_idle {
+            Some(length) => Some(IdleLimit::InAll(length)),
+            None => trial_max_idle.map(IdleLimit::InRealTime),
+        };
 
         let mut exec = self.agent_command(&request.action, waited);
         exec.env = self
             .complete_environment(request.environment, announced)
             .variables;
         exec.interrupt = interrupt;
-        exec.max_idle = max_idle;
+        exec.idle_limit = idle_limit;
         let execution = self.execute_agent(exec)?;
-        if let Some(max_idle) = max_idle
+        if let Some(limit) = idle_limit
             && execution.was_given_up
         {
-            waited = max_idle;
+            waited = limit.length();
         }
         let mut call = self.gather_call(request.action, request.label, waited, execution)?;
 

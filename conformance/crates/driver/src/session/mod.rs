@@ -19,7 +19,7 @@ use ocfkit_stand_ins::StandIns;
 
 pub use self::options::{ActionHangs, SessionOptions};
 use crate::environment::Environment;
-use crate::fixture::Fixture;
+use crate::fixture::{Fixture, SandboxFeatures};
 use crate::instance::Instance;
 use crate::machine::Machine;
 use crate::resource_kind::ResourceKind;
@@ -76,6 +76,7 @@ impl<'a> Session<'a> {
         let transcript = Transcript {
             skips_setup: options.skips_setup,
             has_markers: options.follows_lines && fixture.script().is_some(),
+            has_fast_clock: machine.sandbox.skips_time(),
             ..Transcript::default()
         };
         let mut session = Self {
@@ -162,10 +163,16 @@ fn boot_machine<'a>(fixture: &'a Fixture, options: &SessionOptions) -> Result<Ma
     if tracing == Tracing::Off && (has_secret || !settings.mocks.is_empty()) {
         tracing = Tracing::Commands;
     }
+    // These kinds of tracing look for the sleeps themselves.
+    let watches_sleeps = matches!(tracing, Tracing::CommandsAndPauses | Tracing::Usage);
+    let features = SandboxFeatures {
+        tracing,
+        skips_time: options.skips_time && !watches_sleeps,
+    };
     let mut machine = if options.skips_setup {
-        fixture.boot_machine_without_setup(tracing)?
+        fixture.boot_machine_without_setup(features)?
     } else {
-        fixture.boot_machine(tracing)?
+        fixture.boot_machine(features)?
     };
     if options.follows_lines
         && let Some(script) = fixture.script()

@@ -16,6 +16,8 @@ pub struct SessionOptions<'a> {
     pub max_wait: Option<Duration>,
     /// Makes the session a trial, which is cut short if a call has nothing to do for this long.
     pub trial_max_idle: Option<Duration>,
+    /// Whether time may pass faster while a call and all else only wait.
+    pub skips_time: bool,
     /// Decides how a crash is brought about. `None` until it has been detected.
     pub resource_kind: Option<ResourceKind>,
     /// Actions that are known never to return, so that nobody waits for them again.

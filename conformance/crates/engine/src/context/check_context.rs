@@ -7,7 +7,7 @@ use ocfkit_sandbox::WorkerPool;
 
 use super::known_lines::KnownLines;
 use super::options::CheckOptions;
-use crate::first_life_cycle::FirstLifeCycle;
+use crate::first_life_cycle::{FirstLifeCycle, Shortcuts};
 use crate::outcome::RuleResult;
 
 pub struct CheckContext<'a> {
@@ -15,8 +15,7 @@ pub struct CheckContext<'a> {
     pub options: &'a CheckOptions,
     pub first_life_cycle: &'a FirstLifeCycle,
     pub workers: Arc<WorkerPool>,
-    /// Whether coverage is wanted, and the script answers with line markers as it does without.
-    pub trials_follow_lines: bool,
+    pub shortcuts: Shortcuts,
     known_lines: Mutex<KnownLines>,
     /// The command lines of the processes that a running resource keeps, once a rule has asked.
     pub(super) lasting_commands: OnceLock<RuleResult<Vec<String>>>,
@@ -34,7 +33,7 @@ impl<'a> CheckContext<'a> {
             options,
             first_life_cycle,
             workers: options.workers(fixture),
-            trials_follow_lines: false,
+            shortcuts: first_life_cycle.shortcuts,
             known_lines: Mutex::default(),
             lasting_commands: OnceLock::new(),
             resource_kind: OnceLock::new(),
@@ -54,6 +53,14 @@ impl<'a> CheckContext<'a> {
             options.resource_kind = Some(*kind);
         }
         options
+    }
+
+    /// How a case is run that only serves to find lines.
+    pub fn options_for_lines(&self) -> SessionOptions<'a> {
+        SessionOptions {
+            skips_time: self.shortcuts.skips_time,
+            ..self.session_options()
+        }
     }
 
     /// The first rule that asks waits for the cases that find it out.

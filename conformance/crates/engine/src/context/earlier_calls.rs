@@ -14,6 +14,7 @@ struct ReportOrder {
     level: Option<Level>,
     needs_more_than_steps: bool,
     length: usize,
+    took_shortcuts: bool,
     message: String,
 }
 
@@ -23,6 +24,7 @@ impl ReportOrder {
             level: failure.level,
             needs_more_than_steps: failure.transcript.unrepeatable_from.is_some(),
             length: failure.transcript.entries.len(),
+            took_shortcuts: failure.transcript.took_shortcuts(),
             message: failure.message.clone(),
         }
     }

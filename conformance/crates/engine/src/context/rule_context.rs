@@ -199,11 +199,22 @@ impl RuleContext<'_> {
         })
     }
 
+    /// Takes the steps of a transcript again in a fresh sandbox, as far as they go.
+    pub(crate) fn replay(&self, transcript: &Transcript) -> RuleResult {
+        let options = SessionOptions {
+            tracing: Tracing::Commands,
+            ..self.check.session_options()
+        };
+        self.keep_transcripts(vec![transcript.replay(self.check.fixture, options)?]);
+        Ok(())
+    }
+
     fn open<'s>(&'s self, mut options: SessionOptions<'s>) -> RuleResult<Case<'s>> {
         match self.mode {
             RunMode::Exact => {}
             RunMode::Trial { follows_lines } => {
                 options.follows_lines = follows_lines;
+                options.skips_time = self.check.shortcuts.skips_time;
                 options.trial_max_idle = Some(self.first_life_cycle.trial_max_idle());
             }
             RunMode::ForLines => options.follows_lines = true,

@@ -2,6 +2,8 @@
 //!
 //! A trial may take shortcuts, and waits for no call for long. No failure rests on one.
 
+use ocfkit_findings::UnjudgedCause;
+
 use super::rule_context::{RuleContext, RuleRun};
 use super::run_mode::RunMode;
 use crate::outcome::{NotPassed, RuleResult};
@@ -24,7 +26,7 @@ impl RuleContext<'_> {
         if !self.agent.is_sandboxed() {
             return work(self);
         }
-        let follows_lines = markers == Markers::Allowed && self.check.trials_follow_lines;
+        let follows_lines = markers == Markers::Allowed && self.check.shortcuts.follows_lines;
         let mut trial = self.with_mode(RunMode::Trial { follows_lines }).run(&work);
         let was_cut_short = trial.was_cut_short();
         if !was_cut_short && (is_settled(&trial.result) || !trial.took_shortcuts()) {
@@ -49,10 +51,11 @@ impl RuleContext<'_> {
 
 /// Whether the result accuses nobody.
 fn is_settled<T>(result: &RuleResult<T>) -> bool {
-    matches!(
-        result,
-        Ok(_) | Err(NotPassed::Inapplicable(_) | NotPassed::LeftOut(_))
-    )
+    match result {
+        Ok(_) | Err(NotPassed::Inapplicable(_) | NotPassed::LeftOut(_)) => true,
+        // In real time, the same limit on waiting would run out.
+        Err(other) => other.is_unjudged_for(UnjudgedCause::Time),
+    }
 }
 
 impl<T> RuleRun<T> {
@@ -65,6 +68,6 @@ impl<T> RuleRun<T> {
     fn took_shortcuts(&self) -> bool {
         self.transcripts
             .iter()
-            .any(|transcript| transcript.has_markers)
+            .any(|transcript| transcript.took_shortcuts())
     }
 }

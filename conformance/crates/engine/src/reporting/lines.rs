@@ -30,7 +30,7 @@ pub fn locate(check: &CheckContext, rule: &Rule, failures: &mut [Failure]) {
     let _ = check.workers.map(replayable, |failure| {
         let options = SessionOptions {
             hanging_actions: &[],
-            ..check.session_options()
+            ..check.options_for_lines()
         };
         failure.transcript.find_lines(check.fixture, options);
     });
@@ -80,7 +80,7 @@ pub fn replay_for_coverage(check: &CheckContext, transcripts: &[&Transcript]) ->
         }
     }
     let replays = check.workers.map(needed, |transcript| {
-        transcript.replay(check.fixture, check.session_options())?;
+        transcript.replay_with_lines(check.fixture, check.options_for_lines())?;
         Ok(())
     })?;
     replays.into_iter().collect()

@@ -125,7 +125,7 @@ impl<'a> Scheduler<'a> {
 
         self.run_rules(&groups.judging_calls)?;
         self.repeat_doubtful(&groups.judging_calls)?;
-        self.confirm_without_markers(&groups.judging_calls)?;
+        self.confirm_exactly(&groups.judging_calls)?;
 
         let mut postponed = groups.exploring.clone();
         postponed.retain(|rule| self.finished(rule).is_none());
@@ -234,32 +234,33 @@ impl<'a> Scheduler<'a> {
         Ok(())
     }
 
-    /// Where a rule has found fault with a call that ran with line markers, that call is made again
-    /// without, and the rule judges only such calls.
-    fn confirm_without_markers(&mut self, rules: &[&'static Rule]) -> Result<()> {
+    /// Where a rule has found fault with a call that took shortcuts, that call is made again
+    /// exactly, and the rule then judges only exact calls.
+    fn confirm_exactly(&mut self, rules: &[&'static Rule]) -> Result<()> {
         let mut rules_to_repeat = Vec::new();
-        let mut marked: Vec<&Transcript> = Vec::new();
+        let mut suspects: Vec<&Transcript> = Vec::new();
         for finished in rules.iter().filter_map(|rule| self.finished(rule)) {
             let transcripts = finished
                 .failures()
                 .iter()
                 .map(|failure| &failure.transcript);
-            let count_before = marked.len();
-            marked.extend(transcripts.filter(|transcript| transcript.has_markers));
-            if marked.len() > count_before {
+            let count_before = suspects.len();
+            suspects.extend(transcripts.filter(|transcript| transcript.took_shortcuts()));
+            if suspects.len() > count_before {
                 rules_to_repeat.push(finished.rule);
             }
         }
-        let repeated = self.check.workers.map(marked, |transcript| {
+        let repeated = self.check.workers.map(suspects, |transcript| {
             let maker = self.rule_set.rule_of(transcript.made_by_rule);
             self.runner.repeat_exactly(transcript, maker)
         })?;
-        self.other_transcripts
-            .extend(repeated.into_iter().flatten());
+        for transcripts in repeated {
+            self.other_transcripts.extend(transcripts);
+        }
 
-        let mut unmarked = self.transcripts_to_judge();
-        unmarked.retain(|transcript| !transcript.has_markers);
-        let results = self.run_on(&rules_to_repeat, &unmarked)?;
+        let mut exact = self.transcripts_to_judge();
+        exact.retain(|transcript| !transcript.took_shortcuts());
+        let results = self.run_on(&rules_to_repeat, &exact)?;
         self.enter(results);
         Ok(())
     }

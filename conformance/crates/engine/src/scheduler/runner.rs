@@ -116,13 +116,11 @@ impl Runner<'_> {
 
     /// Makes the calls of a transcript again, with the agent as it is written.
     pub fn repeat_exactly(&self, transcript: &Transcript, maker: Option<&Rule>) -> Vec<Transcript> {
-        let experiment = Experiment::from_replayable(transcript);
         // Only the calls matter here, and not how the work ends.
-        let run = RuleContext::new(self.check, &[]).run(|context| match (experiment, maker) {
-            (Some(experiment), _) => context.play(&experiment).map(drop),
+        let run = RuleContext::new(self.check, &[]).run(|context| match maker {
             // Only the rule itself knows what it did between the calls.
-            (None, Some(rule)) => rule.run(context),
-            (None, None) => Ok(()),
+            Some(rule) if Experiment::from_replayable(transcript).is_none() => rule.run(context),
+            _ => context.replay(transcript),
         });
         self.credit_to(transcript.made_by_rule, run).transcripts
     }

@@ -70,7 +70,7 @@ impl<'a> Tally<'a> {
         for failure in failures.all() {
             let id = id_of(rule, failure);
             let is_confirmed =
-                !failure.transcript.has_markers && !failure.involves_doubtful_timeout();
+                !failure.transcript.took_shortcuts() && !failure.involves_doubtful_timeout();
             if is_confirmed && self.counts().announced.insert(id.clone()) {
                 (self.progress)(ProgressEvent::Found {
                     id: &id,

@@ -37,7 +37,9 @@ fn confirm(context: &RuleContext, failure: Failure) -> RuleResult {
         .transcript
         .calls()
         .any(|(_, call)| is_same(call) && call.waited_long());
-    if is_beyond_doubt || context.first_life_cycle.calls().any(is_same) {
+    // The engine itself makes a call that took shortcuts again.
+    let is_confirmed_later = failure.transcript.took_shortcuts();
+    if is_beyond_doubt || is_confirmed_later || context.first_life_cycle.calls().any(is_same) {
         return Err(failure.into());
     }
     let experiment = Experiment::from_transcript(&failure.transcript);

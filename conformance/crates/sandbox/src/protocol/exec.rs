@@ -23,8 +23,7 @@ pub struct Exec {
     pub user: Option<UserIds>,
     pub umask: u32,
     pub timeout: Duration,
-    /// It is given up before its timeout, once nothing in the sandbox has had work for this long.
-    pub max_idle: Option<Duration>,
+    pub idle_limit: Option<IdleLimit>,
     /// Bytes kept from each end of each stream.
     pub keep_bytes: usize,
     /// Keeps reading pipes that a child inherited, instead of closing them under it.
@@ -48,7 +47,7 @@ impl Exec {
             user: None,
             umask: 0o022,
             timeout,
-            max_idle: None,
+            idle_limit: None,
             keep_bytes: 16 << 10,
             keep_pipes_open: true,
             interrupt: None,
@@ -59,6 +58,22 @@ impl Exec {
     pub fn internal(mut self) -> Self {
         self.env.insert(Self::INTERNAL_VARIABLE.into(), "1".into());
         self
+    }
+}
+
+/// A program is given up before its timeout, once nothing in the sandbox has had work for this long.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub enum IdleLimit {
+    InAll(Duration),
+    /// Time that is skipped does not count.
+    InRealTime(Duration),
+}
+
+impl IdleLimit {
+    pub fn length(self) -> Duration {
+        match self {
+            Self::InAll(length) | Self::InRealTime(length) => length,
+        }
     }
 }
 
@@ -91,10 +106,11 @@ pub struct ExecResult {
     /// Whether it timed out after waiting for a processor for half its time, and may have needed no
     /// more than that.
     pub starved: bool,
+    /// With any time that was skipped.
     pub elapsed: Duration,
     /// For about how much of that time nothing in the sandbox had work to do.
     pub waited: Duration,
-    /// Whether it timed out early, by [`Exec::max_idle`].
+    /// Whether it timed out early, by its [`IdleLimit`].
     pub was_given_up: bool,
     pub stdout: Vec<u8>,
     pub stderr: String,

@@ -8,7 +8,7 @@ mod request;
 mod spec;
 mod tracing;
 
-pub use exec::{Exec, ExecResult, Termination, TracedCommand};
+pub use exec::{Exec, ExecResult, IdleLimit, Termination, TracedCommand};
 pub use files::{DamagedFile, FileChange, FileKind, FileStamp, WrittenFiles};
 pub use names::{GUEST_PROGRAM, NAMESPACE_OWNER_PROGRAM, OWN_EXECUTABLE, SHARED_DIR, WORK_DIR};
 pub use process::Process;

@@ -44,6 +44,8 @@ pub struct SandboxSpec {
     /// The name of a volume that keeps this sandbox's writes for as long as the host lives.
     pub volume: Option<String>,
     pub tracing: Tracing,
+    /// Whether time may pass faster while a program runs and everything waits.
+    pub skips_time: bool,
     /// Whether it sees the directory that is shared with ocfkit and with other such sandboxes.
     pub has_shared_dir: bool,
     /// Whether it stays in the namespace owner's network and sees the pids of other sandboxes, to
@@ -57,6 +59,7 @@ pub struct SandboxSpec {
 #[derive(Serialize, Deserialize)]
 pub struct BootReply {
     pub is_traced: bool,
+    pub skips_time: bool,
     /// A process in its network namespace, as a network hub sees it.
     pub network_pid: u32,
 }

@@ -1,0 +1,173 @@
+//! The server's side: installs the library, and raises the offset of the clocks.
+
+use std::fs::{self, File};
+
+use std::sync::atomic::Ordering::SeqCst;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use rustix::time::{ClockId, clock_gettime};
+
+use super::blocked::waits_without_timeout;
+use crate::clock_page::{KERNEL_TIMER, PAGE_PATH, Page};
+use crate::processes::{self, BlockingCall, ThreadState};
+use crate::{files, sys};
+
+/// It is empty on an architecture that the library does not know.
+const LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/clock.so"));
+const LIBRARY_PATH: &str = "/ocfkit/bin/clock.so";
+/// A variable would not get past `su` or `env -i`.
+const PRELOAD_LIST: &str = "/etc/ld.so.preload";
+
+/// With this limit, the kernel's own short timers, such as those of TCP, still come in good time.
+const MAX_SPEED: u32 = 200;
+const USUAL_INTERVAL: Duration = Duration::from_millis(20);
+/// The interval just after a skip, when another is likely. It doubles until it is the usual one.
+const SHORTEST_INTERVAL: Duration = Duration::from_millis(2);
+
+pub struct TimeSkipper {
+    page: &'static Page,
+    last_look: Instant,
+    interval: Duration,
+    next_pid_at_last_look: u32,
+}
+
+impl TimeSkipper {
+    /// Every program that starts from now on takes part. `None` where that cannot be arranged.
+    pub fn install() -> Result<Option<Self>> {
+        if LIBRARY.is_empty() {
+            return Ok(None);
+        }
+        let page_path = PAGE_PATH.to_str()?;
+        files::write(page_path.as_ref(), &[0; size_of::<Page>()], 0o666)?;
+        let page = sys::map_clock_page(&File::options().read(true).write(true).open(page_path)?)?;
+        files::write(LIBRARY_PATH.as_ref(), LIBRARY, 0o755)?;
+        let others = fs::read_to_string(PRELOAD_LIST).unwrap_or_default();
+        let list = format!("{others}\n{LIBRARY_PATH}\n");
+        // Without root, the host's own list cannot be replaced.
+        if files::write(PRELOAD_LIST.as_ref(), list.as_bytes(), 0o644).is_err() {
+            return Ok(None);
+        }
+        Ok(Some(Self {
+            page,
+            last_look: Instant::now(),
+            interval: USUAL_INTERVAL,
+            next_pid_at_last_look: 0,
+        }))
+    }
+
+    /// For a program that has just been started.
+    pub fn begin(&mut self) {
+        self.last_look = Instant::now();
+        self.interval = USUAL_INTERVAL;
+    }
+
+    pub fn time_to_next_look(&self) -> Duration {
+        self.interval.saturating_sub(self.last_look.elapsed())
+    }
+
+    /// Looks at the threads if that is due. Returns the time that it has skipped, up to `limit`.
+    pub fn update(&mut self, limit: Duration) -> Duration {
+        if !self.time_to_next_look().is_zero() {
+            return Duration::ZERO;
+        }
+        let limit = limit.min(self.interval * MAX_SPEED);
+        let skipped = self.skippable_time().min(limit);
+        if !skipped.is_zero() {
+            self.page
+                .offset
+                .fetch_add(skipped.as_nanos() as i64, SeqCst);
+            self.page.skipped_at.store(kernel_time(), SeqCst);
+        }
+        self.interval = if skipped.is_zero() || skipped == limit {
+            USUAL_INTERVAL.min(self.interval * 2)
+        } else {
+            SHORTEST_INTERVAL
+        };
+        self.last_look = Instant::now();
+        skipped
+    }
+
+    /// For how much longer the thread waits, if it does so through the library.
+    pub fn time_left_for(&self, thread: i32) -> Option<Duration> {
+        let mut waiters = self.page.waiters.iter();
+        let waiter = waiters.find(|waiter| waiter.thread.load(SeqCst) == thread)?;
+        let now = kernel_time() + self.page.offset.load(SeqCst);
+        let time_left = waiter.deadline.load(SeqCst).saturating_sub(now);
+        Some(Duration::from_nanos(time_left.max(0).cast_unsigned()))
+    }
+
+    /// How long it is until anything can happen.
+    fn skippable_time(&mut self) -> Duration {
+        // This is the cheap way to see that a script is at work.
+        let next_pid = processes::next_pid();
+        if std::mem::replace(&mut self.next_pid_at_last_look, next_pid) != next_pid {
+            return Duration::ZERO;
+        }
+        let threads = processes::threads();
+        self.forget_ended_threads();
+        let mut earliest = Duration::MAX;
+        for thread in &threads {
+            earliest = earliest.min(self.time_until_wake(thread));
+            if earliest.is_zero() {
+                return earliest;
+            }
+        }
+        // One thread may have woken another while they were read in turn.
+        if processes::threads() != threads || has_network() {
+            return Duration::ZERO;
+        }
+        earliest
+    }
+
+    /// Zero if that cannot be known.
+    fn time_until_wake(&self, thread: &ThreadState) -> Duration {
+        if thread.is_suspended {
+            return Duration::MAX;
+        }
+        if thread.is_busy || self.has_kernel_timer(thread.id) {
+            return Duration::ZERO;
+        }
+        if let Some(time_left) = self.time_left_for(thread.id) {
+            return time_left;
+        }
+        match BlockingCall::read(thread.id) {
+            Some(call) if waits_without_timeout(&call) => Duration::MAX,
+            _ => Duration::ZERO,
+        }
+    }
+
+    fn has_kernel_timer(&self, thread: i32) -> bool {
+        self.page.waiters.iter().any(|waiter| {
+            waiter.thread.load(SeqCst) == thread && waiter.deadline.load(SeqCst) == KERNEL_TIMER
+        })
+    }
+
+    fn forget_ended_threads(&self) {
+        for waiter in &self.page.waiters {
+            let thread = waiter.thread.load(SeqCst);
+            if thread != 0 && !processes::exists(thread) {
+                let _ = waiter.thread.compare_exchange(thread, 0, SeqCst, SeqCst);
+            }
+        }
+    }
+}
+
+fn kernel_time() -> i64 {
+    let now = Duration::try_from(clock_gettime(ClockId::Monotonic)).unwrap_or_default();
+    now.as_nanos() as i64
+}
+
+/// Links, addresses and neighbours change by timers of the kernel, which nobody can hurry.
+fn has_network() -> bool {
+    let is_up = |link: &fs::DirEntry| {
+        let flags = fs::read_to_string(link.path().join("flags")).unwrap_or_default();
+        let flags = i32::from_str_radix(flags.trim().trim_start_matches("0x"), 16);
+        flags.is_ok_and(|flags| flags & libc::IFF_UP != 0)
+    };
+    // The one link that is always up is the loopback.
+    files::readable_entries("/sys/class/net")
+        .filter(is_up)
+        .count()
+        != 1
+}
