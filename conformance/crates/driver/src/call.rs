@@ -9,7 +9,7 @@ use ocfkit_ocf::{
     Action, Code, EXIT_REASON_PREFIX, Pacemaker, State, duration, exit_reason, reaction,
 };
 use ocfkit_sandbox::{ExecResult, Process, Termination};
-use ocfkit_source::text::{list, printable, shorten};
+use ocfkit_source::text::{is_log, list, printable, shorten};
 use ocfkit_stand_ins::ToolCall;
 
 use crate::lines::ExecutionPath;
@@ -135,6 +135,17 @@ impl Call {
     pub fn waited_long(&self) -> bool {
         let waited = self.execution.waited;
         waited >= LONG_WAIT && waited >= self.execution.elapsed * 3 / 4
+    }
+
+    /// Whether it timed out in a way that a busy host could explain.
+    pub fn timed_out_doubtfully(&self) -> bool {
+        self.timed_out() && !self.execution.was_given_up && !self.waited_long()
+    }
+
+    /// Whether it left no trace outside logs, as far as can be seen without the witness.
+    pub fn only_looked(&self) -> bool {
+        let wrote_only_logs = self.touched_paths.iter().all(|path| is_log(path));
+        wrote_only_logs && self.tool_calls.is_empty() && self.mock_calls.is_empty()
     }
 
     /// Replaces with `#` what differs from run to run: clock times, the present Unix time, and the

@@ -2,8 +2,9 @@
 //! that it has written.
 
 use std::collections::BTreeSet;
+use std::mem::{replace, take};
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use ocfkit_mocks::Mocks;
@@ -49,10 +50,10 @@ pub struct FileChanges {
 }
 
 /// A sandbox that knows which of its processes and files are the agent's.
-pub struct Machine<'a> {
+pub struct Machine {
     pub sandbox: Sandbox,
-    pub facts: &'a SandboxFacts,
-    pub(crate) mocks: Mocks<'a>,
+    pub facts: SandboxFacts,
+    pub(crate) mocks: Mocks,
     pub(crate) agent_cwd: PathBuf,
     /// Processes that are not the agent's.
     known_foreign_processes: Vec<Process>,
@@ -62,20 +63,16 @@ pub struct Machine<'a> {
     log_bytes_read: u64,
 }
 
-impl<'a> Machine<'a> {
+impl Machine {
     /// Whatever the sandbox holds by now is not the agent's.
-    pub(crate) fn new(
-        mut sandbox: Sandbox,
-        facts: &'a SandboxFacts,
-        mocks: Mocks<'a>,
-    ) -> Result<Self> {
+    pub(crate) fn new(mut sandbox: Sandbox, facts: &SandboxFacts, mocks: Mocks) -> Result<Self> {
         let files = sandbox.written_files()?;
         let known_foreign_processes = sandbox.wait_until_idle()?;
         let has_cores_dir = facts.confined && sandbox.file_kind(CORES_DIR.as_ref())?.is_some();
         let agent_cwd = if has_cores_dir { CORES_DIR } else { "/" };
         Ok(Self {
             sandbox,
-            facts,
+            facts: facts.clone(),
             mocks,
             agent_cwd: agent_cwd.into(),
             known_foreign_processes,
@@ -83,6 +80,20 @@ impl<'a> Machine<'a> {
             latest_files: files,
             log_bytes_read: 0,
         })
+    }
+
+    /// Returns a value that owns the sandbox from now on. This one is then of no more use.
+    pub(crate) fn hand_over(&mut self) -> Self {
+        Self {
+            sandbox: self.sandbox.hand_over(),
+            facts: self.facts.clone(),
+            mocks: replace(&mut self.mocks, Mocks::new(&self.facts)),
+            agent_cwd: take(&mut self.agent_cwd),
+            known_foreign_processes: take(&mut self.known_foreign_processes),
+            initial_files: take(&mut self.initial_files),
+            latest_files: take(&mut self.latest_files),
+            log_bytes_read: self.log_bytes_read,
+        }
     }
 
     pub fn was_mock_called(&self, number: usize) -> bool {
@@ -104,7 +115,7 @@ impl<'a> Machine<'a> {
 }
 
 /// Processes.
-impl Machine<'_> {
+impl Machine {
     /// The live processes that the agent started.
     pub fn agent_processes(&mut self) -> Result<Vec<Process>> {
         let processes = self.sandbox.processes()?;
@@ -202,7 +213,7 @@ fn has_parent_among(process: &Process, others: &[Process]) -> bool {
 }
 
 /// Files.
-impl Machine<'_> {
+impl Machine {
     /// Whatever has been written by now is not the agent's.
     pub(crate) fn disown_files(&mut self) -> Result<()> {
         self.latest_files = self.sandbox.written_files()?;
@@ -260,8 +271,7 @@ impl Machine<'_> {
     /// that they write meanwhile. One last write to a log does not count.
     pub fn find_late_write(&mut self) -> Result<Option<String>> {
         let mut written_logs = BTreeSet::new();
-        let started_at = Instant::now();
-        while started_at.elapsed() < MAX_HELPER_LIFETIME {
+        for _ in 0..MAX_HELPER_LIFETIME.div_duration_f32(LATE_WRITE_POLL) as usize {
             let processes = self.agent_processes()?;
             for path in self.take_file_changes()?.paths {
                 if !self.is_regular_file(&path) {
@@ -308,6 +318,12 @@ impl Machine<'_> {
             .filter(|(_, stamp)| stamp.kind != FileKind::Dir)
             .filter(|(path, stamp)| self.is_written_by_agent(path, stamp))
             .map(|(path, _)| path)
+    }
+
+    /// Whether the agent had made no file or directory when they were last looked at.
+    pub(crate) fn is_unwritten(&self) -> bool {
+        let mut files = self.latest_files.iter();
+        !files.any(|(path, stamp)| self.is_written_by_agent(path, stamp))
     }
 
     fn is_written_by_agent(&self, path: &str, stamp: &FileStamp) -> bool {

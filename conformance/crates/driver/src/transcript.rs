@@ -49,6 +49,10 @@ pub struct Transcript {
     pub has_markers: bool,
     /// Whether time could pass faster than it really did.
     pub has_fast_clock: bool,
+    /// Whether calls were left out that would only have shown again what is known.
+    pub skipped_calls: bool,
+    /// How many of the first calls were made by an earlier session on the same machine.
+    pub inherited_calls: usize,
     /// Whether it was a trial, and a call waited for longer than that allows.
     pub was_cut_short: bool,
     /// The rule that ran the session. It is filled in when that rule ends.
@@ -76,7 +80,7 @@ impl Transcript {
 
     /// If so, no failure may rest on it.
     pub fn took_shortcuts(&self) -> bool {
-        self.has_markers || self.has_fast_clock
+        self.has_markers || self.has_fast_clock || self.skipped_calls
     }
 
     /// Whether it shows the agent as it is, and would take long to play again.

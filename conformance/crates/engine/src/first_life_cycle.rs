@@ -51,6 +51,8 @@ pub struct FirstLifeCycle {
     /// Whether the set-up brings up a link, with which no time is skipped.
     pub(crate) has_network: bool,
     pub(crate) notes: Vec<String>,
+    /// The operations after which the first monitor agreed, and did nothing but look.
+    pub(crate) reliable_ops: Vec<Op>,
     /// The actions that never returned.
     pub(crate) hanging: Vec<Action>,
     pub(crate) max_wait_after_fault: Duration,
@@ -220,18 +222,29 @@ impl FirstLifeCycle {
             self.obstacle = Some(cannot_start(fixture, &start));
             return Ok(());
         }
-        self.starts = session.wait_for_state(State::Running)?
+        self.starts = self.wait_for_effect(session, Op::Start)?
             && session.wait_until(|session| session.serving_matches(true))?;
         if !self.starts {
             return Ok(());
         }
         if self.mode == CloneMode::Promotable {
             self.promotes = session.call(Op::Promote)?.succeeded()
-                && session.wait_for_state(State::Promoted)?;
+                && self.wait_for_effect(session, Op::Promote)?;
             session.call(Step::Ops(vec![Op::Demote, Op::Stop]))?;
         }
         session.call(Op::Stop)?;
         Ok(())
+    }
+
+    fn wait_for_effect(&mut self, session: &mut Session, op: Op) -> Result<bool> {
+        let monitor = session.call(Action::Monitor)?;
+        if monitor.reported_state() != Some(op.state_after()) {
+            return session.wait_for_state(op.state_after());
+        }
+        if monitor.only_looked() {
+            self.reliable_ops.push(op);
+        }
+        Ok(true)
     }
 
     fn stop_active_resource(&mut self, session: &mut Session) -> Result<()> {

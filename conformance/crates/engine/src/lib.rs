@@ -23,7 +23,7 @@ mod rule_set;
 mod scheduler;
 mod targets;
 
-pub use context::{AgentInfo, Case, CheckOptions, RuleContext};
+pub use context::{AgentInfo, Case, CheckOptions, Markers, RuleContext};
 pub use disturbance::{DisturbanceGenerator, Footprint, Launched, Observations, ResourceParts};
 pub use experiment::{
     DisturbanceTarget, Experiment, Impact, OTHER_PROCESS, ObservedCall, Priority, Recording,

@@ -18,8 +18,8 @@ const MAX_CALLS_BYTES: u64 = 1 << 20;
 const MAX_CALLS_KEPT: usize = 200;
 
 /// The mocks that are installed in one sandbox.
-pub struct Mocks<'a> {
-    facts: &'a SandboxFacts,
+pub struct Mocks {
+    facts: SandboxFacts,
     /// The newest first.
     table: Vec<TableEntry>,
     next_number: usize,
@@ -28,10 +28,10 @@ pub struct Mocks<'a> {
     services: StartedServices,
 }
 
-impl<'a> Mocks<'a> {
-    pub fn new(facts: &'a SandboxFacts) -> Self {
+impl Mocks {
+    pub fn new(facts: &SandboxFacts) -> Self {
         Self {
-            facts,
+            facts: facts.clone(),
             table: Vec::new(),
             next_number: 0,
             answered: BTreeSet::new(),
@@ -136,7 +136,7 @@ impl<'a> Mocks<'a> {
             texts.extend(&mut answer.script);
         }
         for text in texts {
-            *text = expand(text, self.facts);
+            *text = expand(text, &self.facts);
         }
         mock
     }
@@ -147,7 +147,7 @@ impl<'a> Mocks<'a> {
         target: &Target,
         script_context: &Exec,
     ) -> Result<()> {
-        let facts = self.facts;
+        let facts = &self.facts;
         let mock_number = self.next_number;
         match target {
             Target::Command { program, .. } => StubInstaller {

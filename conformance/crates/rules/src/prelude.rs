@@ -3,8 +3,9 @@
 pub use ocfkit_driver::{Call, HostState, MetadataCall, Step, Transcript, list_processes};
 pub use ocfkit_engine::{
     AgentInfo, AttemptResult, Case, Check, DisturbanceGenerator, DisturbanceTarget, Experiment,
-    Failure, Footprint, Impact, NotPassed, Observations, ObservedCall, PathKind, PathParameter,
-    Priority, Recording, Rule, RuleContext, RuleResult, RuleResultExt, combine, failures_in,
+    Failure, Footprint, Impact, Markers, NotPassed, Observations, ObservedCall, PathKind,
+    PathParameter, Priority, Recording, Rule, RuleContext, RuleResult, RuleResultExt, combine,
+    failures_in,
 };
 pub use ocfkit_findings::Level;
 pub use ocfkit_ocf::metadata::{Metadata, Parameter, ParameterType};

@@ -1,11 +1,12 @@
 //! The waits and timers that are left to the kernel. A deadline is moved back to the kernel's
-//! clock, and a timer that nobody could see from outside is noted.
+//! clock, and the server is told of it.
 
 use core::ffi::{c_int, c_uint, c_void};
 use core::ptr::null;
 
-use crate::c::{TIMER_ABSTIME, Timespec, original};
-use crate::shared;
+use crate::c::{CLOCK_MONOTONIC, CLOCK_REALTIME, TIMER_ABSTIME, Timespec, original};
+use crate::clocks;
+use crate::shared::{self, Wait};
 
 const SOL_SOCKET: c_int = 1;
 /// `SO_RCVTIMEO` and `SO_SNDTIMEO`.
@@ -28,15 +29,29 @@ fn by_kernel_clock(deadline: Timespec) -> Timespec {
     }
 }
 
+/// A condition variable does not say which clock it goes by, but the two are decades apart.
+fn to_monotonic(deadline: i64) -> i64 {
+    let difference = clocks::kernel_time(CLOCK_REALTIME) - clocks::kernel_time(CLOCK_MONOTONIC);
+    if deadline > difference {
+        deadline - difference
+    } else {
+        deadline
+    }
+}
+
 /// Defines a function whose last argument is a deadline.
 macro_rules! with_deadline {
     ($function:ident = $name:literal($($argument:ident: $type:ty),*)) => {
         #[unsafe(no_mangle)]
         pub unsafe extern "C" fn $function($($argument: $type,)* deadline: Option<&Timespec>) -> c_int {
+            let time = deadline.and_then(|deadline| deadline.to_nanoseconds());
+            let waiter = time.and_then(|time| shared::enter_wait(to_monotonic(time), Wait::InKernel));
             let moved = deadline.copied().map(by_kernel_clock);
             let moved = moved.as_ref().map_or(null(), |moved| moved);
             // SAFETY: the caller's arguments are passed on.
-            unsafe { original!($name($($argument => $type,)* moved => *const Timespec)) }
+            let status = unsafe { original!($name($($argument => $type,)* moved => *const Timespec)) };
+            shared::leave_wait(waiter);
+            status
         }
     };
 }

@@ -4,8 +4,6 @@ use core::ffi::CStr;
 use core::sync::atomic::{AtomicI32, AtomicI64};
 
 pub const PAGE_PATH: &CStr = c"/ocfkit/bin/clock";
-/// The deadline of a process that has set one of the kernel's timers, which cannot be hurried.
-pub const KERNEL_TIMER: i64 = i64::MAX;
 
 #[repr(C)]
 pub struct Page {
@@ -13,14 +11,16 @@ pub struct Page {
     pub offset: AtomicI64,
     /// When the offset last grew, by the kernel's monotonic clock.
     pub skipped_at: AtomicI64,
-    pub waiters: [Waiter; 250],
+    pub waiters: [Waiter; 160],
 }
 
-/// A thread that waits until a certain time.
+/// A thread that waits until a certain time, or a process with a timer that may run out at any.
 #[repr(C)]
 pub struct Waiter {
     /// 0 if this entry is free.
     pub thread: AtomicI32,
     /// By the monotonic clock of the programs.
     pub deadline: AtomicI64,
+    /// 1 if the wait ends when its deadline is skipped to, and 0 if only the kernel ends it.
+    pub can_be_hurried: AtomicI32,
 }

@@ -6,11 +6,12 @@ use core::sync::atomic::Ordering::SeqCst;
 use core::sync::atomic::{AtomicBool, AtomicPtr};
 
 use crate::c;
-use crate::page::{KERNEL_TIMER, PAGE_PATH, Page, Waiter};
+use crate::page::{PAGE_PATH, Page, Waiter};
 
 const READ_WRITE_CLOSE_ON_EXEC: c_int = 0o2000002;
 const READABLE_AND_WRITABLE: c_int = 3;
 const MAP_SHARED: c_int = 1;
+const ALWAYS_DUE: i64 = 0;
 
 /// Maps it on first use, since most programs never look at a clock. `None` where it is out of
 /// reach, as in a chroot; such a process keeps the kernel's time.
@@ -52,14 +53,26 @@ pub fn offset() -> i64 {
     page().map_or(0, |page| page.offset.load(SeqCst))
 }
 
-/// Enters this thread in the table. `None` if there is no room.
-pub fn enter_wait(deadline: i64) -> Option<&'static Waiter> {
-    // SAFETY: the call takes no arguments.
-    let thread = unsafe { c::syscall(c::SYS_GETTID) };
-    enter(thread as c_int, deadline)
+#[derive(Clone, Copy, PartialEq)]
+pub enum Wait {
+    InSlices,
+    InKernel,
 }
 
-fn enter(thread: c_int, deadline: i64) -> Option<&'static Waiter> {
+/// Enters this thread in the table. `None` if there is no room.
+pub fn enter_wait(deadline: i64, wait: Wait) -> Option<&'static Waiter> {
+    // SAFETY: the call takes no arguments.
+    let thread = unsafe { c::syscall(c::SYS_GETTID) };
+    enter(thread as c_int, deadline, wait)
+}
+
+pub fn leave_wait(waiter: Option<&Waiter>) {
+    if let Some(waiter) = waiter {
+        waiter.thread.store(0, SeqCst);
+    }
+}
+
+fn enter(thread: c_int, deadline: i64, wait: Wait) -> Option<&'static Waiter> {
     let is_claimed = |waiter: &&Waiter| {
         waiter
             .thread
@@ -68,6 +81,9 @@ fn enter(thread: c_int, deadline: i64) -> Option<&'static Waiter> {
     };
     let waiter = page()?.waiters.iter().find(is_claimed)?;
     waiter.deadline.store(deadline, SeqCst);
+    waiter
+        .can_be_hurried
+        .store((wait == Wait::InSlices).into(), SeqCst);
     Some(waiter)
 }
 
@@ -78,9 +94,9 @@ pub fn note_kernel_timer() {
     };
     let process = c::getpid();
     let is_noted = page.waiters.iter().any(|waiter| {
-        waiter.thread.load(SeqCst) == process && waiter.deadline.load(SeqCst) == KERNEL_TIMER
+        waiter.thread.load(SeqCst) == process && waiter.deadline.load(SeqCst) == ALWAYS_DUE
     });
     if !is_noted {
-        enter(process, KERNEL_TIMER);
+        enter(process, ALWAYS_DUE, Wait::InKernel);
     }
 }

@@ -7,7 +7,8 @@ use core::sync::atomic::Ordering::SeqCst;
 use crate::c::{
     self, CLOCK_MONOTONIC, MICROSECOND, MILLISECOND, SECOND, Timespec, Timeval, original,
 };
-use crate::{clocks, shared};
+use crate::clocks;
+use crate::shared::{self, Wait};
 
 /// How long a waiter takes to notice that its time has come: usually, and while time is skipped.
 const LONG_SLICE: i64 = 25 * MILLISECOND;
@@ -27,8 +28,7 @@ struct Waited {
 fn wait_in_slices(timeout: i64, mut wait: impl FnMut(i64) -> c_int) -> Waited {
     let deadline = clocks::now(CLOCK_MONOTONIC).saturating_add(timeout);
     let time_left = || (deadline - clocks::now(CLOCK_MONOTONIC)).max(0);
-    // The greatest deadline has a meaning of its own.
-    let waiter = shared::enter_wait(deadline.min(i64::MAX - 1));
+    let waiter = shared::enter_wait(deadline, Wait::InSlices);
     loop {
         let slice = if waiter.is_some() {
             slice_length()
@@ -37,9 +37,7 @@ fn wait_in_slices(timeout: i64, mut wait: impl FnMut(i64) -> c_int) -> Waited {
         };
         let status = wait(time_left().min(slice));
         if status != 0 || time_left() == 0 {
-            if let Some(waiter) = waiter {
-                waiter.thread.store(0, SeqCst);
-            }
+            shared::leave_wait(waiter);
             return Waited {
                 status,
                 time_left: time_left(),

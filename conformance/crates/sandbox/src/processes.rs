@@ -237,23 +237,21 @@ pub struct ThreadState {
     sleep_count: Option<u64>,
 }
 
-/// The threads of all descendants.
-pub fn threads() -> Vec<ThreadState> {
-    let mut threads = Vec::new();
-    for process in descendants() {
-        for thread in process.dir.tasks().into_iter().flatten().flatten() {
-            let Ok(status) = thread.status() else {
-                continue;
-            };
-            threads.push(ThreadState {
-                id: thread.tid,
-                is_busy: status.state.starts_with(['R', 'D']),
-                is_suspended: status.state.starts_with(['T', 'Z']),
-                sleep_count: status.voluntary_ctxt_switches,
-            });
-        }
-    }
-    threads
+/// The threads of all descendants, the youngest process first. Each is read when it is asked for.
+pub fn threads() -> impl Iterator<Item = ThreadState> {
+    let tasks = descendants()
+        .into_iter()
+        .rev()
+        .filter_map(|process| process.dir.tasks().ok());
+    tasks.flatten().flatten().filter_map(|thread| {
+        let status = thread.status().ok()?;
+        Some(ThreadState {
+            id: thread.tid,
+            is_busy: status.state.starts_with(['R', 'D']),
+            is_suspended: status.state.starts_with(['T', 'Z']),
+            sleep_count: status.voluntary_ctxt_switches,
+        })
+    })
 }
 
 pub fn exists(thread: i32) -> bool {

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use rustix::process::Signal;
 use serde::de::DeserializeOwned;
 
@@ -27,6 +27,8 @@ pub struct Sandbox {
 pub(crate) enum Connection {
     Direct(Channel),
     Guest(Box<GuestLease>),
+    /// Another [`Sandbox`] has taken it over.
+    HandedOver,
 }
 
 impl Sandbox {
@@ -43,6 +45,7 @@ impl Sandbox {
         match &mut self.connection {
             Connection::Direct(channel) => channel.ask(&request),
             Connection::Guest(lease) => lease.ask(request),
+            Connection::HandedOver => bail!("the sandbox has been handed over"),
         }
     }
 
@@ -246,6 +249,14 @@ impl Sandbox {
         self.ask(Request::InjectDiskFault { number, fault })
     }
 
+    /// Returns a value that owns the sandbox from now on. This one answers no more requests.
+    pub fn hand_over(&mut self) -> Self {
+        Self {
+            connection: std::mem::replace(&mut self.connection, Connection::HandedOver),
+            ..*self
+        }
+    }
+
     /// Ends the sandbox and waits until nothing of it is left.
     pub fn close(mut self) {
         self.hang_up();
@@ -261,6 +272,9 @@ impl Sandbox {
 
 impl Drop for Sandbox {
     fn drop(&mut self) {
+        if matches!(self.connection, Connection::HandedOver) {
+            return;
+        }
         // Unconfined sandboxes share the host, so the next must not overlap with this one.
         if !self.confined {
             self.hang_up();

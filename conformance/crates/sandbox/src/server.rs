@@ -382,13 +382,17 @@ impl Server {
 
     fn wait_for_exit(&mut self, awaited: &[Process], limit: Duration) -> Result<Vec<Process>> {
         let stopwatch = Stopwatch::start();
+        let mut skipped = Duration::ZERO;
         loop {
             let mut alive = processes::list();
             alive.retain(|process| awaited.contains(process));
-            if alive.is_empty() || stopwatch.elapsed() >= limit {
+            let time_left = limit.saturating_sub(stopwatch.elapsed() + skipped);
+            if alive.is_empty() || time_left.is_zero() {
                 return Ok(alive);
             }
-            self.supervisor.pause(25 * TICK)?;
+            skipped += self.supervisor.skip_time(time_left);
+            let pause = self.supervisor.time_to_next_skip().min(25 * TICK);
+            self.supervisor.pause(pause)?;
         }
     }
 

@@ -153,6 +153,17 @@ impl Supervisor {
         Ok(())
     }
 
+    pub(crate) fn time_to_next_skip(&self) -> Duration {
+        let skipper = self.time_skipper.as_ref();
+        skipper.map_or(Duration::MAX, TimeSkipper::time_to_next_look)
+    }
+
+    /// Returns the time that was skipped, if the sandbox allows that and everything in it waits.
+    pub(crate) fn skip_time(&mut self, time_left: Duration) -> Duration {
+        let skipper = self.time_skipper.as_mut();
+        skipper.map_or(Duration::ZERO, |skipper| skipper.update(time_left))
+    }
+
     /// Starts a program, whose termination is then recorded.
     pub(crate) fn spawn(&mut self, mut command: Command) -> io::Result<Pid> {
         sys::unblock_signals_in_child(&mut command);
@@ -288,20 +299,16 @@ impl Supervisor {
             {
                 break Ok(Termination::Flooded.into());
             }
-            let mut pause = time_left
+            let pause = time_left
                 .min(poll_interval)
-                .min(wait_meter.time_to_next_look());
-            if let Some(skipper) = &self.time_skipper {
-                pause = pause.min(skipper.time_to_next_look());
-            }
+                .min(wait_meter.time_to_next_look())
+                .min(self.time_to_next_skip());
             if let Err(error) = self.pause(pause) {
                 break Err(error);
             }
             if self.termination_of(raw_pid).is_none() {
                 wait_meter.update();
-                if let Some(skipper) = &mut self.time_skipper {
-                    wait_meter.add_skipped(skipper.update(time_left));
-                }
+                wait_meter.add_skipped(self.skip_time(time_left));
             }
             if let Some(idle_meter) = &mut idle_meter {
                 idle_meter.sample();

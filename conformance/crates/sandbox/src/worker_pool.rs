@@ -117,6 +117,16 @@ impl WorkerPool {
         slots.wake_next();
     }
 
+    /// Gives up the caller's slot until all who wait for one have had it. Says whether any did.
+    pub fn let_others_go_first(&self) -> bool {
+        if self.slots().queue.is_empty() {
+            return false;
+        }
+        self.release_slot();
+        self.acquire_slot();
+        true
+    }
+
     /// Does two jobs, at once if there is room.
     pub fn join<A: Send, B: Send>(
         &self,

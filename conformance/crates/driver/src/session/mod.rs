@@ -4,6 +4,7 @@ mod faults;
 mod invoke;
 mod observe;
 mod options;
+mod reuse;
 mod steps;
 mod user_commands;
 
@@ -34,7 +35,7 @@ type EnvironmentEdit<'a> = Box<dyn Fn(&mut Environment) + 'a>;
 
 /// One resource on one fresh machine. The manual calls this a case.
 pub struct Session<'a> {
-    pub machine: Machine<'a>,
+    pub machine: Machine,
     pub instance: Instance<'a>,
     pub transcript: Transcript,
     pub options: SessionOptions<'a>,
@@ -63,14 +64,19 @@ pub struct Session<'a> {
 }
 
 impl<'a> Session<'a> {
-    pub fn open(fixture: &'a Fixture, mut options: SessionOptions<'a>) -> Result<Self> {
+    pub fn open(fixture: &'a Fixture, options: SessionOptions<'a>) -> Result<Self> {
+        let machine = boot_machine(fixture, &options)?;
+        let mut session = Self::on_machine(fixture, options, machine);
+        if options.is_manual || options.resource_kind == Some(ResourceKind::KernelState) {
+            session.begin_witness(Vec::new())?;
+        }
+        Ok(session)
+    }
+
+    fn on_machine(fixture: &'a Fixture, mut options: SessionOptions<'a>, machine: Machine) -> Self {
         let case_number = NEXT_CASE_NUMBER.fetch_add(1, Ordering::Relaxed);
-        let opened_at = Instant::now();
         debug!("case {case_number}: opens for {}", fixture.agent.name());
         options.max_wait = fixture.settings.max_wait.or(options.max_wait);
-        let machine = boot_machine(fixture, &options)
-            .inspect_err(|_| debug!("case {case_number}: ends, since it could not be set up"))?;
-
         let mut instance = Instance::new(fixture, options.mode);
         instance.is_ordinary = !options.skips_setup;
         let transcript = Transcript {
@@ -79,7 +85,7 @@ impl<'a> Session<'a> {
             has_fast_clock: machine.sandbox.skips_time(),
             ..Transcript::default()
         };
-        let mut session = Self {
+        Self {
             machine,
             instance,
             transcript,
@@ -96,12 +102,8 @@ impl<'a> Session<'a> {
             stand_ins: StandIns::new(fixture.facts()),
             has_acted: false,
             case_number,
-            opened_at,
-        };
-        if options.is_manual || options.resource_kind == Some(ResourceKind::KernelState) {
-            session.begin_witness(Vec::new())?;
+            opened_at: Instant::now(),
         }
-        Ok(session)
     }
 
     /// Fills in placeholders such as `{dir}`.
@@ -152,7 +154,7 @@ impl Drop for Session<'_> {
     }
 }
 
-fn boot_machine<'a>(fixture: &'a Fixture, options: &SessionOptions) -> Result<Machine<'a>> {
+fn boot_machine(fixture: &Fixture, options: &SessionOptions) -> Result<Machine> {
     let mut tracing = options.tracing;
     // The tracer keeps a mocked command from running, and sees a secret on a command line.
     let settings = &fixture.settings;

@@ -40,6 +40,9 @@ impl DerefMut for Case<'_> {
 
 impl Drop for Case<'_> {
     fn drop(&mut self) {
+        if self.is_trial() {
+            self.session.leave_for_reuse();
+        }
         let transcript = std::mem::take(&mut self.session.transcript);
         if self.session.options.follows_lines {
             self.check.known_lines().learn_from(&transcript);
@@ -70,18 +73,36 @@ impl<'a> Case<'a> {
             self.arrange(Op::Stop)?;
         }
         if wanted != State::Stopped && self.instance.state == State::Stopped {
-            self.arrange(Op::Start)?;
+            self.arrange_usual(Op::Start)?;
         }
         if wanted.is_promoted() && !self.instance.state.is_promoted() {
             if !self.first_life_cycle.promotes {
                 return NotPassed::blocked(&Action::Promote, "the resource cannot be promoted");
             }
-            self.arrange(Op::Promote)?;
+            self.arrange_usual(Op::Promote)?;
         }
         if wanted.is_failed() {
             self.inject_fault(Fault::Crash)?;
         }
         Ok(())
+    }
+
+    fn is_trial(&self) -> bool {
+        self.options.trial_max_idle.is_some()
+    }
+
+    /// On trial, it saves the monitor after an operation that the first life cycle has seen to work.
+    fn arrange_usual(&mut self, op: Op) -> RuleResult {
+        let is_as_before = self.instance.is_ordinary
+            && self.instance.parameters == self.check.fixture.settings.parameters;
+        if !self.is_trial() || !is_as_before || !self.first_life_cycle.reliable_ops.contains(&op) {
+            return self.arrange(op);
+        }
+        self.transcript.skipped_calls = true;
+        if self.call(op)?.succeeded() {
+            return Ok(());
+        }
+        NotPassed::blocked(op.action(), format!("{op} fails"))
     }
 
     /// Runs start, stop, promote or demote, and waits until monitor finds that it has worked.

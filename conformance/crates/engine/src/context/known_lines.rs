@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use ocfkit_driver::{Call, Step, Transcript, TranscriptEntry};
+use ocfkit_ocf::Action;
 
 /// Stands for one call with all that came before it in its case.
 type History = u64;
@@ -64,6 +65,7 @@ fn histories(transcript: &Transcript) -> Vec<History> {
     transcript.skips_setup.hash(&mut hasher);
     let mut histories = Vec::new();
     for (index, entry) in transcript.entries.iter().enumerate() {
+        let without_entry = hasher.clone();
         for recorded in &transcript.steps {
             if recorded.first_entry == index {
                 recorded.step.to_string().hash(&mut hasher);
@@ -73,6 +75,11 @@ fn histories(transcript: &Transcript) -> Vec<History> {
             TranscriptEntry::Call(call) => {
                 describe(call).hash(&mut hasher);
                 histories.push(hasher.finish());
+                // A trial may leave such a call out.
+                if call.action == Action::Monitor && call.is_ordinary && call.satisfies_pacemaker()
+                {
+                    hasher = without_entry;
+                }
             }
             // An event may count processes or files, of which another run has more.
             TranscriptEntry::Event(text) => text.replace(char::is_numeric, "").hash(&mut hasher),

@@ -9,6 +9,7 @@ use ocfkit_ocf::{Action, State};
 use ocfkit_sandbox::Process;
 
 use super::rule_context::RuleContext;
+use super::trial::Markers;
 use crate::outcome::RuleResult;
 
 impl RuleContext<'_> {
@@ -41,8 +42,15 @@ impl RuleContext<'_> {
         if processes.is_empty() || !self.first_life_cycle.starts {
             return Ok(Vec::new());
         }
-        let learn = || find_lasting_commands(&RuleContext::new(self.check, &[]));
-        let commands = self.check.lasting_commands.get_or_init(learn).clone()?;
+        let learn = || {
+            RuleContext::new(self.check, &[]).with_trial(Markers::Forbidden, find_lasting_commands)
+        };
+        let commands = self
+            .check
+            .lasting_commands
+            .get_or_init(learn)
+            .as_ref()
+            .map_err(Clone::clone)?;
         let mut lasting = processes.to_vec();
         lasting.retain(|process| commands.iter().any(|command| is_like(command, process)));
         Ok(lasting)

@@ -20,6 +20,9 @@ use crate::outcome::{
 };
 use crate::paths::PathParameter;
 
+/// More than there are rules, so that each has begun by then.
+const MAX_TURNS_GIVEN_AWAY: usize = 100;
+
 pub struct RuleContext<'a> {
     pub agent: AgentInfo<'a>,
     pub first_life_cycle: &'a FirstLifeCycle,
@@ -53,7 +56,9 @@ pub struct RuleRun<T = RuleResult> {
 
 impl<T> RuleRun<T> {
     pub fn call_count(&self) -> usize {
-        self.transcripts.iter().flat_map(Transcript::calls).count()
+        let own_calls =
+            |transcript: &Transcript| transcript.calls().count() - transcript.inherited_calls;
+        self.transcripts.iter().map(own_calls).sum()
     }
 }
 
@@ -182,10 +187,11 @@ impl RuleContext<'_> {
         if state.is_failed() {
             self.need_crash()?;
         }
-        let mut case = self.open(SessionOptions {
-            tracing,
-            ..self.check.session_options()
-        })?;
+        let options = self.session_options(tracing);
+        let mut case = match self.resume_spare(options, state) {
+            Some(session) => Case::new(session, self.check, &self.transcripts),
+            None => self.open(options)?,
+        };
         case.reach(state)?;
         Ok(case)
     }
@@ -193,23 +199,63 @@ impl RuleContext<'_> {
     /// A case on a node that has not had the user's set-up.
     pub(crate) fn case_without_setup(&self, tracing: Tracing) -> RuleResult<Case<'_>> {
         self.open(SessionOptions {
-            tracing,
             skips_setup: true,
-            ..self.check.session_options()
+            ..self.session_options(tracing)
         })
     }
 
     /// Takes the steps of a transcript again in a fresh sandbox, as far as they go.
     pub(crate) fn replay(&self, transcript: &Transcript) -> RuleResult {
-        let options = SessionOptions {
-            tracing: Tracing::Commands,
-            ..self.check.session_options()
-        };
+        let options = self.session_options(Tracing::Commands);
         self.keep_transcripts(vec![transcript.replay(self.check.fixture, options)?]);
         Ok(())
     }
 
-    fn open<'s>(&'s self, mut options: SessionOptions<'s>) -> RuleResult<Case<'s>> {
+    fn open<'s>(&'s self, options: SessionOptions<'s>) -> RuleResult<Case<'s>> {
+        let session = Session::open(self.check.fixture, options)?;
+        Ok(Case::new(session, self.check, &self.transcripts))
+    }
+
+    /// On trial, a machine that another case has left in the state, or on the way to it.
+    fn resume_spare<'s>(
+        &'s self,
+        options: SessionOptions<'s>,
+        wanted: State,
+    ) -> Option<Session<'s>> {
+        if !self.is_trial() {
+            return None;
+        }
+        let fixture = self.check.fixture;
+        let usable: &[State] = match wanted {
+            State::Stopped => &[State::Stopped],
+            State::Running | State::Failed => &[State::Running, State::Stopped],
+            State::Promoted | State::FailedPromoted => {
+                &[State::Promoted, State::Running, State::Stopped]
+            }
+        };
+        // A guest holds one machine, so the cases that need it as it is come first.
+        if fixture.facts().equipment.vm {
+            for _ in 0..MAX_TURNS_GIVEN_AWAY {
+                let spare_states = options.spare_states(fixture);
+                let is_wanted_by_others =
+                    !spare_states.is_empty() && !spare_states.contains(&usable[0]);
+                if !is_wanted_by_others || !self.check.workers.let_others_go_first() {
+                    break;
+                }
+            }
+        }
+        usable
+            .iter()
+            .find_map(|&state| Session::resume(fixture, options, state))
+    }
+
+    fn is_trial(&self) -> bool {
+        matches!(self.mode, RunMode::Trial { .. })
+    }
+
+    fn session_options(&self, tracing: Tracing) -> SessionOptions<'_> {
+        let mut options = self.check.session_options();
+        options.tracing = tracing;
         match self.mode {
             RunMode::Exact => {}
             RunMode::Trial { follows_lines } => {
@@ -219,8 +265,7 @@ impl RuleContext<'_> {
             }
             RunMode::ForLines => options.follows_lines = true,
         }
-        let session = Session::open(self.check.fixture, options)?;
-        Ok(Case::new(session, self.check, &self.transcripts))
+        options
     }
 }
 
@@ -249,19 +294,15 @@ impl RuleContext<'_> {
         combine(results)
     }
 
-    /// Takes one case through every healthy state, and judges it in each. After a failure it takes
-    /// a fresh one.
+    /// Judges a case in each healthy state, one after the other.
     pub fn in_every_state(&self, judge: impl Fn(&mut Case, State) -> RuleResult) -> RuleResult {
         let mut states = vec![State::Stopped];
         states.extend(self.first_life_cycle.active_states());
         let mut results = Vec::new();
-        let mut case = self.case(State::Stopped)?;
         for state in states {
-            if results.last().is_some_and(RuleResult::is_err) {
-                drop(case);
-                case = self.case(State::Stopped)?;
-            }
-            let result = case.reach(state).and_then(|()| judge(&mut case, state));
+            let result = self
+                .case(state)
+                .and_then(|mut case| judge(&mut case, state));
             let can_go_on = matches!(result, Ok(()) | Err(NotPassed::Failed(_)));
             results.push(self.variation(state, result));
             if !can_go_on {

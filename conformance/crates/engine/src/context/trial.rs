@@ -17,7 +17,7 @@ pub enum Markers {
 
 impl RuleContext<'_> {
     /// Does the work on trial. Unless that passes, or was exact after all, does it again exactly.
-    pub(crate) fn with_trial<T: Send>(
+    pub fn with_trial<T: Send>(
         &self,
         markers: Markers,
         work: impl Fn(&RuleContext) -> RuleResult<T> + Sync,

@@ -88,7 +88,7 @@ impl<'a> InvariantJudge<'a> {
     /// Plays the failure again, if possible without the calls that it does not need. What does not
     /// come again passes.
     fn confirm(&self, experiment: &Experiment, failure: &Failure) -> RuleResult {
-        // A long wait has been seen on trial, and then waited out exactly.
+        // No busy host explains a long wait, and it would take as long again.
         if !experiment.is_undisturbed() && failure.transcript.is_exact_with_long_wait() {
             return Err(failure.clone().into());
         }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use ocfkit_findings::{Finding, Outcome, UnjudgedCause};
+use ocfkit_sandbox::Tracing;
 use ocfkit_source::text::{count, list};
 
 use super::judge::InvariantJudge;
@@ -82,8 +83,12 @@ impl PlayedDisturbances {
         let mut in_playing_order: Vec<_> = disturbances.iter().enumerate().collect();
         in_playing_order.sort_by_key(|(_, disturbance)| urgency(context, disturbance));
         let mut results = context.in_parallel(in_playing_order, |(index, disturbance)| {
-            let result =
-                context.with_trial(Markers::Allowed, |context| context.record(disturbance));
+            let result = if disturbance.tracing == Tracing::Usage {
+                // Its sleeps are measured, so it takes real time in any case.
+                context.record(disturbance)
+            } else {
+                context.with_trial(Markers::Allowed, |trial| trial.record(disturbance))
+            };
             let played = next_number.fetch_add(1, Ordering::Relaxed);
             if let Ok(recording) = &result {
                 on_recorded(recording, PlayedCount { played, total });
@@ -202,6 +207,7 @@ impl PlayedDisturbances {
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Urgency {
     FailedBefore,
+    InRealTime,
     /// With a broken command, an agent often polls until its timeout.
     MayTakeLong,
     Ordinary,
@@ -211,6 +217,8 @@ fn urgency(context: &RuleContext, disturbance: &Experiment) -> Urgency {
     let known_ids = &context.options.known_ids;
     if known_ids.names_disturbance(&disturbance.name) {
         Urgency::FailedBefore
+    } else if disturbance.tracing == Tracing::Usage {
+        Urgency::InRealTime
     } else if disturbance.impact == Impact::BrokenCommand {
         Urgency::MayTakeLong
     } else {

@@ -217,7 +217,7 @@ impl Failure {
     /// Whether a busy machine could explain it.
     pub(crate) fn involves_doubtful_timeout(&self) -> bool {
         let mut calls = self.transcript.calls();
-        calls.any(|(_, call)| call.timed_out() && !call.waited_long())
+        calls.any(|(_, call)| call.timed_out_doubtfully())
     }
 
     pub(crate) fn involves_timeout(&self) -> bool {

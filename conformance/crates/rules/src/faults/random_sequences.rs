@@ -53,7 +53,9 @@ fn check(context: &RuleContext) -> RuleResult {
     let mut known_failure = Ok(());
     for round in 0.. {
         let sequences = generate_round(&model, context.options.seed, round);
-        let results = context.in_parallel(&sequences, |sequence| model.judge(context, sequence))?;
+        let results = context.in_parallel(&sequences, |sequence| {
+            context.with_trial(Markers::Allowed, |trial| model.judge(trial, sequence))
+        })?;
         for (sequence, result) in sequences.into_iter().zip(results) {
             match &result {
                 Err(NotPassed::Failed(failures))

@@ -20,9 +20,8 @@ fn check(context: &RuleContext) -> RuleResult {
         // get to see it.
         context.case(State::Stopped)?.call(action.clone())?;
 
-        let mut case = context.case(State::Stopped)?;
         for state in context.first_life_cycle.active_states() {
-            case.reach(state)?;
+            let mut case = context.case(state)?;
             let call = case.call(action.clone())?;
             if call.gave(Code::UNIMPLEMENTED) {
                 return NotPassed::blocked(&action, format!("{action} is not implemented"));

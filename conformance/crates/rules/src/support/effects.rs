@@ -75,7 +75,6 @@ pub struct ObservedLifeCycle {
 }
 
 /// What only one of two experiments shows, every time.
-#[derive(Default)]
 pub struct Difference {
     pub only_first: Effects,
     pub only_second: Effects,
@@ -116,36 +115,49 @@ pub fn observe(context: &RuleContext, experiment: &Experiment) -> RuleResult<Obs
     Ok(life_cycle)
 }
 
-/// Compares two experiments. It gives `None` as soon as their difference no longer `matters`.
-pub fn compare(
-    context: &RuleContext,
-    first: &Experiment,
-    second: &Experiment,
-    matters: impl Fn(&Difference) -> bool,
-) -> RuleResult<Option<Difference>> {
-    let mut first_runs = Vec::new();
-    let mut second_runs = Vec::new();
-    let mut difference = Difference::default();
-    // Most pairs do not differ, which one round shows.
-    for rounds in [1, ROUNDS - 1] {
-        let in_turn = [first, second].repeat(rounds);
+/// The runs of two experiments. Most pairs do not differ, which one run of each shows.
+pub struct Comparison<'a> {
+    experiments: [&'a Experiment; 2],
+    runs: [Vec<ObservedLifeCycle>; 2],
+}
+
+impl<'a> Comparison<'a> {
+    pub fn begin(
+        context: &RuleContext,
+        first: &'a Experiment,
+        second: &'a Experiment,
+    ) -> RuleResult<Self> {
+        let mut comparison = Self {
+            experiments: [first, second],
+            runs: Default::default(),
+        };
+        comparison.add_rounds(context, 1)?;
+        Ok(comparison)
+    }
+
+    /// Plays enough further rounds to tell a difference from chance.
+    pub fn finish(mut self, context: &RuleContext) -> RuleResult<Difference> {
+        self.add_rounds(context, ROUNDS - 1)?;
+        Ok(self.difference())
+    }
+
+    fn add_rounds(&mut self, context: &RuleContext, rounds: usize) -> RuleResult {
+        let in_turn = self.experiments.repeat(rounds);
         let results = context.in_parallel(in_turn, |experiment| observe(context, experiment))?;
         for (index, result) in results.into_iter().enumerate() {
-            let runs = if index % 2 == 0 {
-                &mut first_runs
-            } else {
-                &mut second_runs
-            };
-            runs.push(result?);
+            self.runs[index % 2].push(result?);
         }
-        difference.only_first = in_all_and_in_none(&first_runs, &second_runs);
-        difference.only_second = in_all_and_in_none(&second_runs, &first_runs);
-        if !matters(&difference) {
-            return Ok(None);
+        Ok(())
+    }
+
+    pub fn difference(&self) -> Difference {
+        let [first_runs, second_runs] = &self.runs;
+        Difference {
+            only_first: in_all_and_in_none(first_runs, second_runs),
+            only_second: in_all_and_in_none(second_runs, first_runs),
+            second_transcript: second_runs[0].transcript.clone(),
         }
     }
-    difference.second_transcript = second_runs.pop().unwrap_or_default().transcript;
-    Ok(Some(difference))
 }
 
 fn in_all_and_in_none(all: &[ObservedLifeCycle], none: &[ObservedLifeCycle]) -> Effects {

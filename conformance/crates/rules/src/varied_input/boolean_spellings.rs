@@ -1,6 +1,6 @@
 use crate::life_cycle::start_when_stopped;
 use crate::prelude::*;
-use crate::support::effects::{self, Aspect, Difference, Effect, Effects};
+use crate::support::effects::{self, Aspect, Comparison, Difference, Effect, Effects};
 
 pub static RULE: Rule = Rule {
     name: "boolean-spellings",
@@ -43,19 +43,17 @@ fn setting(name: &str, value: &str) -> Experiment {
 }
 
 fn check_parameter(context: &RuleContext, name: &str) -> RuleResult {
-    let matters = |difference: &Difference| {
-        !difference.is_empty()
-            && !all_spellings_give_same_code(context, name, &difference.only_second)
-    };
-    let Some(difference) = effects::compare(
-        context,
-        &setting(name, "false"),
-        &setting(name, "true"),
-        matters,
-    )?
-    else {
+    let off = setting(name, "false");
+    let on = setting(name, "true");
+    let comparison = Comparison::begin(context, &off, &on)?;
+    let at_first = comparison.difference();
+    if at_first.is_empty() || all_spellings_act_like_true(context, name, &at_first) {
         return Ok(());
-    };
+    }
+    let difference = comparison.finish(context)?;
+    if difference.is_empty() {
+        return Ok(());
+    }
     context.for_each(SPELLINGS_OF_TRUE, |spelling| {
         // One run can be unlucky, so it takes two.
         if judge(context, name, spelling, &difference).worked()? {
@@ -65,22 +63,25 @@ fn check_parameter(context: &RuleContext, name: &str) -> RuleResult {
     })
 }
 
-/// Whether true changes an exit code, and every spelling changes it alike. That takes no further
-/// rounds to believe.
-fn all_spellings_give_same_code(
-    context: &RuleContext,
-    name: &str,
-    only_when_true: &Effects,
-) -> bool {
-    let Some(result) = only_when_true
+/// Whether every spelling changes an exit code as true does, or else does all that true does. That
+/// takes no further rounds to believe.
+fn all_spellings_act_like_true(context: &RuleContext, name: &str, difference: &Difference) -> bool {
+    let result_of_true = difference
+        .only_second
         .iter()
-        .find(|effect| effect.aspect == Aspect::Result)
-    else {
-        return false;
+        .find(|effect| effect.aspect == Aspect::Result);
+    let acts_like_true = |spelling: &str, seen: &Effects| {
+        if let Some(result) = result_of_true {
+            return seen.contains(result);
+        }
+        let signs_of_true = without_echoes(&difference.only_second, "true", spelling, seen);
+        let signs_of_false = without_echoes(&difference.only_first, "false", spelling, seen);
+        signs_of_true.iter().all(|sign| seen.contains(sign))
+            && !signs_of_false.iter().any(|sign| seen.contains(sign))
     };
     let shown = context.in_parallel(SPELLINGS_OF_TRUE, |spelling| {
         let life_cycle = effects::observe(context, &setting(name, spelling));
-        life_cycle.is_ok_and(|life_cycle| life_cycle.effects.contains(result))
+        life_cycle.is_ok_and(|life_cycle| acts_like_true(spelling, &life_cycle.effects))
     });
     shown.is_ok_and(|shown| !shown.contains(&false))
 }

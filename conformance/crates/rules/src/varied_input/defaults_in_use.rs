@@ -1,7 +1,9 @@
+use std::fmt;
+
 use crate::life_cycle::start_when_stopped;
 use crate::metadata::default_fits_type;
 use crate::prelude::*;
-use crate::support::effects::{self, Aspect, Difference, Effect, Effects};
+use crate::support::effects::{Aspect, Comparison, Difference, Effect, Effects};
 
 pub static RULE: Rule = Rule {
     name: "defaults-in-use",
@@ -20,6 +22,12 @@ pub static RULE: Rule = Rule {
 struct AdvertisedDefault<'a> {
     name: &'a str,
     value: String,
+}
+
+impl fmt::Display for AdvertisedDefault<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name)
+    }
 }
 
 fn check(context: &RuleContext) -> RuleResult {
@@ -44,14 +52,10 @@ fn check(context: &RuleContext) -> RuleResult {
         .options
         .known_ids
         .within_budget(&suspects, |default| default.name);
-    let mut results = context.in_parallel(chosen, |default| {
-        context.variation(
-            default.name,
-            compare(context, std::slice::from_ref(default)),
-        )
-    })?;
-    results.push(Ok(()));
-    combine(results)
+    let one_by_one = context.for_each(chosen, |default| {
+        compare(context, std::slice::from_ref(default))
+    });
+    combine([one_by_one, Ok(())])
 }
 
 fn defaults_to_try(agent: AgentInfo<'_>) -> Vec<AdvertisedDefault<'_>> {
@@ -100,10 +104,11 @@ fn compare(context: &RuleContext, defaults: &[AdvertisedDefault]) -> RuleResult 
         omitted = omitted.unset(default.name);
         passed = passed.set(default.name, &default.value);
     }
-    let matters = |difference: &Difference| find_evidence(difference, defaults).is_some();
-    let Some(difference) = effects::compare(context, &omitted, &passed, matters)? else {
+    let comparison = Comparison::begin(context, &omitted, &passed)?;
+    if find_evidence(&comparison.difference(), defaults).is_none() {
         return Ok(());
-    };
+    }
+    let difference = comparison.finish(context)?;
     let Some(evidence) = find_evidence(&difference, defaults) else {
         return Ok(());
     };

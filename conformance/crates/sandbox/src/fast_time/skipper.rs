@@ -9,7 +9,7 @@ use anyhow::Result;
 use rustix::time::{ClockId, clock_gettime};
 
 use super::blocked::waits_without_timeout;
-use crate::clock_page::{KERNEL_TIMER, PAGE_PATH, Page};
+use crate::clock_page::{PAGE_PATH, Page, Waiter};
 use crate::processes::{self, BlockingCall, ThreadState};
 use crate::{files, sys};
 
@@ -21,9 +21,10 @@ const PRELOAD_LIST: &str = "/etc/ld.so.preload";
 
 /// With this limit, the kernel's own short timers, such as those of TCP, still come in good time.
 const MAX_SPEED: u32 = 200;
-const USUAL_INTERVAL: Duration = Duration::from_millis(20);
-/// The interval just after a skip, when another is likely. It doubles until it is the usual one.
-const SHORTEST_INTERVAL: Duration = Duration::from_millis(2);
+/// The time between two looks doubles for as long as they find nothing to skip.
+const FIRST_INTERVAL: Duration = Duration::from_millis(20);
+const INTERVAL_AFTER_SKIP: Duration = Duration::from_millis(2);
+const LONGEST_INTERVAL: Duration = Duration::from_millis(200);
 
 pub struct TimeSkipper {
     page: &'static Page,
@@ -51,7 +52,7 @@ impl TimeSkipper {
         Ok(Some(Self {
             page,
             last_look: Instant::now(),
-            interval: USUAL_INTERVAL,
+            interval: FIRST_INTERVAL,
             next_pid_at_last_look: 0,
         }))
     }
@@ -59,20 +60,20 @@ impl TimeSkipper {
     /// For a program that has just been started.
     pub fn begin(&mut self) {
         self.last_look = Instant::now();
-        self.interval = USUAL_INTERVAL;
+        self.interval = FIRST_INTERVAL;
     }
 
     pub fn time_to_next_look(&self) -> Duration {
         self.interval.saturating_sub(self.last_look.elapsed())
     }
 
-    /// Looks at the threads if that is due. Returns the time that it has skipped, up to `limit`.
-    pub fn update(&mut self, limit: Duration) -> Duration {
+    /// Looks at the threads if that is due. Returns the time that it has skipped, up to `time_left`.
+    pub fn update(&mut self, time_left: Duration) -> Duration {
         if !self.time_to_next_look().is_zero() {
             return Duration::ZERO;
         }
-        let limit = limit.min(self.interval * MAX_SPEED);
-        let skipped = self.skippable_time().min(limit);
+        let limit = time_left.min(self.interval * MAX_SPEED);
+        let skipped = self.skippable_time(time_left).min(limit);
         if !skipped.is_zero() {
             self.page
                 .offset
@@ -80,9 +81,9 @@ impl TimeSkipper {
             self.page.skipped_at.store(kernel_time(), SeqCst);
         }
         self.interval = if skipped.is_zero() || skipped == limit {
-            USUAL_INTERVAL.min(self.interval * 2)
+            LONGEST_INTERVAL.min(self.interval * 2)
         } else {
-            SHORTEST_INTERVAL
+            INTERVAL_AFTER_SKIP
         };
         self.last_look = Instant::now();
         skipped
@@ -90,57 +91,69 @@ impl TimeSkipper {
 
     /// For how much longer the thread waits, if it does so through the library.
     pub fn time_left_for(&self, thread: i32) -> Option<Duration> {
-        let mut waiters = self.page.waiters.iter();
-        let waiter = waiters.find(|waiter| waiter.thread.load(SeqCst) == thread)?;
-        let now = kernel_time() + self.page.offset.load(SeqCst);
-        let time_left = waiter.deadline.load(SeqCst).saturating_sub(now);
-        Some(Duration::from_nanos(time_left.max(0).cast_unsigned()))
+        let waiter = self.entries_of(thread).next()?;
+        Some(self.time_until_deadline(waiter))
     }
 
-    /// How long it is until anything can happen.
-    fn skippable_time(&mut self) -> Duration {
+    fn entries_of(&self, thread: i32) -> impl Iterator<Item = &Waiter> {
+        let waiters = self.page.waiters.iter();
+        waiters.filter(move |waiter| waiter.thread.load(SeqCst) == thread)
+    }
+
+    fn time_until_deadline(&self, waiter: &Waiter) -> Duration {
+        let now = kernel_time() + self.page.offset.load(SeqCst);
+        let time_left = waiter.deadline.load(SeqCst).saturating_sub(now);
+        Duration::from_nanos(time_left.max(0).cast_unsigned())
+    }
+
+    /// How long it is until anything can happen. What comes after `horizon` does not matter.
+    fn skippable_time(&mut self, horizon: Duration) -> Duration {
         // This is the cheap way to see that a script is at work.
         let next_pid = processes::next_pid();
         if std::mem::replace(&mut self.next_pid_at_last_look, next_pid) != next_pid {
             return Duration::ZERO;
         }
-        let threads = processes::threads();
         self.forget_ended_threads();
         let mut earliest = Duration::MAX;
-        for thread in &threads {
-            earliest = earliest.min(self.time_until_wake(thread));
+        let mut threads = Vec::new();
+        for thread in processes::threads() {
+            earliest = earliest.min(self.time_until_wake(&thread, horizon));
             if earliest.is_zero() {
                 return earliest;
             }
+            threads.push(thread);
         }
         // One thread may have woken another while they were read in turn.
-        if processes::threads() != threads || has_network() {
+        if processes::threads().ne(threads) || has_network() {
             return Duration::ZERO;
         }
         earliest
     }
 
     /// Zero if that cannot be known.
-    fn time_until_wake(&self, thread: &ThreadState) -> Duration {
+    fn time_until_wake(&self, thread: &ThreadState, horizon: Duration) -> Duration {
         if thread.is_suspended {
             return Duration::MAX;
         }
-        if thread.is_busy || self.has_kernel_timer(thread.id) {
+        if thread.is_busy {
             return Duration::ZERO;
         }
-        if let Some(time_left) = self.time_left_for(thread.id) {
-            return time_left;
+        let skippable = |waiter: &Waiter| {
+            let time = self.time_until_deadline(waiter);
+            // A wait that cannot be hurried would end late.
+            if waiter.can_be_hurried.load(SeqCst) != 0 || time > horizon {
+                time
+            } else {
+                Duration::ZERO
+            }
+        };
+        if let Some(time) = self.entries_of(thread.id).map(skippable).min() {
+            return time;
         }
         match BlockingCall::read(thread.id) {
             Some(call) if waits_without_timeout(&call) => Duration::MAX,
             _ => Duration::ZERO,
         }
-    }
-
-    fn has_kernel_timer(&self, thread: i32) -> bool {
-        self.page.waiters.iter().any(|waiter| {
-            waiter.thread.load(SeqCst) == thread && waiter.deadline.load(SeqCst) == KERNEL_TIMER
-        })
     }
 
     fn forget_ended_threads(&self) {

@@ -56,7 +56,7 @@ pub struct SandboxSpec {
 }
 
 /// The answer to a [`SandboxSpec`].
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct BootReply {
     pub is_traced: bool,
     pub skips_time: bool,

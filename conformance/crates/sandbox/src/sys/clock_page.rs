@@ -10,7 +10,7 @@ use crate::clock_page::Page;
 /// The file must be as long as a [`Page`].
 pub fn map_clock_page(file: &File) -> io::Result<&'static Page> {
     let access = ProtFlags::READ | ProtFlags::WRITE;
-    // SAFETY: the mapping is new and never undone, and any bytes are valid atomic numbers.
+    // SAFETY: the mapping is new and never undone, and holds only atomic numbers.
     unsafe {
         let address = mmap(
             std::ptr::null_mut(),
