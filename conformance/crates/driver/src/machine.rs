@@ -140,6 +140,13 @@ impl Machine {
         self.sandbox.wait_for_exit(processes, MAX_HELPER_LIFETIME)
     }
 
+    /// Waits until the agent's processes have ended, or count as a service.
+    pub fn wait_for_helpers(&mut self) -> Result<()> {
+        let processes = self.agent_processes()?;
+        self.lasting_processes(&processes)?;
+        Ok(())
+    }
+
     /// The processes that are not the agent's.
     pub fn foreign_processes(&self) -> &[Process] {
         &self.known_foreign_processes

@@ -393,6 +393,16 @@ impl RuleContext<'_> {
         self.need_crash().worked()
     }
 
+    /// Whether start leaves processes that end by themselves, and none that last.
+    ///
+    /// Whether the next call still meets those would depend on the host's load, so an experiment
+    /// waits for them. No case may be open in this thread.
+    pub fn leaves_only_helpers(&self) -> RuleResult<bool> {
+        let start = self.first_life_cycle.first_call(&Action::Start);
+        let leaves_processes = start.is_some_and(|call| !call.live_processes.is_empty());
+        Ok(leaves_processes && !self.has_processes()?)
+    }
+
     pub fn has_processes(&self) -> RuleResult<bool> {
         self.need_processes().worked()
     }

@@ -40,6 +40,7 @@ impl RuleContext<'_> {
     ///
     /// It ends as left out if the experiment cannot be brought about here.
     pub fn record(&self, experiment: &Experiment) -> RuleResult<Recording> {
+        let waits_for_helpers = self.leaves_only_helpers()?;
         let mut case = self.case_for(experiment)?;
         let foreign = case.begin_witness(self.files_to_watch(experiment))?.clone();
         let mut calls = Vec::new();
@@ -49,6 +50,9 @@ impl RuleContext<'_> {
             // Pacemaker follows a failed start with a stop.
             if start_has_failed && step.action() != Some(&Action::Stop) {
                 continue;
+            }
+            if waits_for_helpers {
+                case.machine.wait_for_helpers()?;
             }
             let is_start = step.action() == Some(&Action::Start);
             case.max_idle = if is_start {

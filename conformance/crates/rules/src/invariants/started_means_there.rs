@@ -60,7 +60,7 @@ fn check(context: &RuleContext, footprint: &Footprint, recording: &Recording) ->
             return Err(failure.into());
         }
         expect_dead_link_noticed(footprint, recording, observed)?;
-        expect_no_guessed_attribute(footprint, recording, observed)?;
+        expect_no_guessed_attribute(context, footprint, recording, observed)?;
     }
     Ok(())
 }
@@ -147,8 +147,21 @@ fn attributes(host: &HostState) -> Vec<&HostObject> {
         .collect()
 }
 
+fn differs_from_usual(attribute: &HostObject, usual: &HostState) -> bool {
+    let mut usual_objects = usual.added.iter();
+    usual_objects.any(|object| object.is_same_object(attribute) && object != attribute)
+}
+
+/// A quantity such as the load changes by itself. A failed measurement gives 0, or no number.
+fn is_plausible_reading(value: &str) -> bool {
+    let is_number = value.parse::<f64>().is_ok_and(f64::is_finite);
+    is_number && value != "0"
+}
+
 /// An agent that cannot measure must not publish another value.
 fn expect_no_guessed_attribute(
+    context: &RuleContext,
+
     footprint: &Footprint,
     recording: &Recording,
     observed: &ObservedCall,
@@ -156,15 +169,23 @@ fn expect_no_guessed_attribute(
     if !recording.experiment.hinders_only_agent {
         return Ok(());
     }
-    let now = attributes(&observed.host);
-    let guess = attributes(&footprint.running)
-        .into_iter()
-        .filter(|usual| footprint.started.added.contains(usual))
-        .find_map(|usual| {
-            now.iter()
-                .find(|attribute| attribute.is_same_object(usual) && **attribute != usual)
-        });
-    let Some(guess) = guess else { return Ok(()) };
+    let mut guesses = attributes(&observed.host);
+    guesses.retain(|attribute| {
+        !is_plausible_reading(&attribute.detail)
+            && differs_from_usual(attribute, &footprint.running)
+            && !footprint.started.added.contains(attribute)
+    });
+    if guesses.is_empty() {
+        return Ok(());
+    }
+    // What is measured may have changed since the undisturbed life cycle.
+    let control = context.record(&Experiment::default().start().monitor())?;
+    for undisturbed in &control.calls {
+        guesses.retain(|attribute| !undisturbed.host.added.contains(attribute));
+    }
+    let Some(guess) = guesses.first() else {
+        return Ok(());
+    };
     let call = &observed.call;
     let message = format!(
         "{} gave {}, and set {guess} to {:?} though nothing had changed",

@@ -94,6 +94,7 @@ pub fn observe(context: &RuleContext, experiment: &Experiment) -> RuleResult<Obs
     } else {
         &[Op::Start, Op::Stop]
     };
+    let waits_for_helpers = context.leaves_only_helpers()?;
     let mut case = context.play(&experiment.clone().traced(Tracing::Commands))?;
     let mut life_cycle = ObservedLifeCycle {
         is_complete: true,
@@ -105,6 +106,9 @@ pub fn observe(context: &RuleContext, experiment: &Experiment) -> RuleResult<Obs
         if !call.succeeded() {
             life_cycle.is_complete = false;
             break;
+        }
+        if waits_for_helpers {
+            case.machine.wait_for_helpers()?;
         }
         let monitor = case.call(Action::Monitor)?;
         life_cycle.is_complete &= monitor.reported_state() == Some(op.state_after());
@@ -137,11 +141,11 @@ impl<'a> Comparison<'a> {
 
     /// Plays enough further rounds to tell a difference from chance.
     pub fn finish(mut self, context: &RuleContext) -> RuleResult<Difference> {
-        self.add_rounds(context, ROUNDS - 1)?;
+        self.add_rounds(context, ROUNDS - self.runs[0].len())?;
         Ok(self.difference())
     }
 
-    fn add_rounds(&mut self, context: &RuleContext, rounds: usize) -> RuleResult {
+    pub fn add_rounds(&mut self, context: &RuleContext, rounds: usize) -> RuleResult {
         let in_turn = self.experiments.repeat(rounds);
         let results = context.in_parallel(in_turn, |experiment| observe(context, experiment))?;
         for (index, result) in results.into_iter().enumerate() {

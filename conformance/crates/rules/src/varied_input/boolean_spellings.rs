@@ -45,9 +45,14 @@ fn setting(name: &str, value: &str) -> Experiment {
 fn check_parameter(context: &RuleContext, name: &str) -> RuleResult {
     let off = setting(name, "false");
     let on = setting(name, "true");
-    let comparison = Comparison::begin(context, &off, &on)?;
+    let mut comparison = Comparison::begin(context, &off, &on)?;
     let at_first = comparison.difference();
-    if at_first.is_empty() || all_spellings_act_like_true(context, name, &at_first) {
+    // Unless an exit code differs, most of what one round shows is chance.
+    if !at_first.is_empty() && result_of_true(&at_first).is_none() {
+        comparison.add_rounds(context, 1)?;
+    }
+    let so_far = comparison.difference();
+    if so_far.is_empty() || all_spellings_act_like_true(context, name, &so_far) {
         return Ok(());
     }
     let difference = comparison.finish(context)?;
@@ -63,15 +68,16 @@ fn check_parameter(context: &RuleContext, name: &str) -> RuleResult {
     })
 }
 
+fn result_of_true(difference: &Difference) -> Option<&Effect> {
+    let mut signs = difference.only_second.iter();
+    signs.find(|effect| effect.aspect == Aspect::Result)
+}
+
 /// Whether every spelling changes an exit code as true does, or else does all that true does. That
 /// takes no further rounds to believe.
 fn all_spellings_act_like_true(context: &RuleContext, name: &str, difference: &Difference) -> bool {
-    let result_of_true = difference
-        .only_second
-        .iter()
-        .find(|effect| effect.aspect == Aspect::Result);
     let acts_like_true = |spelling: &str, seen: &Effects| {
-        if let Some(result) = result_of_true {
+        if let Some(result) = result_of_true(difference) {
             return seen.contains(result);
         }
         let signs_of_true = without_echoes(&difference.only_second, "true", spelling, seen);
