@@ -14,11 +14,15 @@ import failover
 import last_release
 import replication
 import sdk
+import speed
 from commands import BenchmarkError, shell
 from host import mount_empty_run
 
 BENCHMARKS: dict[str, Callable[[], None]] = {
     "check": checker.measure_check,
+    "speed": speed.measure,
+    "speed-databases": speed.measure_databases,
+    "steadiness": speed.measure_steadiness,
     "own-test": checker.measure_own_test,
     "sdk": sdk.measure,
     "lint": checker.measure_lint,

@@ -34,6 +34,7 @@ mod sdk_agents;
 mod secrets;
 mod shards;
 mod snippet;
+mod speed;
 mod suite;
 mod support;
 mod verdicts;

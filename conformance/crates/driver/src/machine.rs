@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 use std::mem::{replace, take};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use anyhow::{Context, Result, ensure};
 use ocfkit_mocks::Mocks;
@@ -331,6 +331,15 @@ impl Machine {
     pub(crate) fn is_unwritten(&self) -> bool {
         let mut files = self.latest_files.iter();
         !files.any(|(path, stamp)| self.is_written_by_agent(path, stamp))
+    }
+
+    /// Whether a file other than a log had changed since then, when they were last looked at.
+    pub(crate) fn has_written_since(&self, time: SystemTime) -> bool {
+        let time = time.duration_since(UNIX_EPOCH).unwrap_or_default();
+        let since = (time.as_secs() as i64, i64::from(time.subsec_nanos()));
+        self.latest_files.iter().any(|(path, stamp)| {
+            stamp.changed > since && !is_log(path) && !self.is_internal_path(path)
+        })
     }
 
     fn is_written_by_agent(&self, path: &str, stamp: &FileStamp) -> bool {

@@ -53,8 +53,10 @@ pub struct Transcript {
     pub skipped_calls: bool,
     /// How many of the first calls were made by an earlier session on the same machine.
     pub inherited_calls: usize,
-    /// Whether it was a trial, and a call waited for longer than that allows.
+    /// Whether it was a trial, and ended at a wait that only an exact run can judge.
     pub was_cut_short: bool,
+    /// Whether it is part of a trial that was repeated, so that its results may be wrong.
+    pub is_doubted: bool,
     /// The rule that ran the session. It is filled in when that rule ends.
     pub made_by_rule: &'static str,
 }

@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use ocfkit_driver::{Call, Fixture, Session, SessionOptions, Step, Transcript, retry_if_late};
 use ocfkit_findings::{Unjudged, UnjudgedCause};
 use ocfkit_ocf::{Action, CloneMode, Code, Op, State};
-use ocfkit_sandbox::{HostObject, Tracing};
+use ocfkit_sandbox::{HostObject, Tracing, interruption};
 use ocfkit_source::text::list;
 
 use crate::context::KnownIds;
@@ -178,13 +178,13 @@ impl FirstLifeCycle {
         Ok(first_life_cycle)
     }
 
-    /// Passes the error on, unless a call that hangs or that the stand-ins cannot serve explains
-    /// it.
+    /// Passes the error on, unless an interruption explains it, or a call that hangs or that the
+    /// stand-ins cannot serve.
     fn note_early_end(&mut self, error: anyhow::Error) -> Result<()> {
         let outran_stand_ins = self
             .calls()
             .any(|call| call.unsupported_tool_call().is_some());
-        if self.hanging.is_empty() && !outran_stand_ins {
+        if self.hanging.is_empty() && !outran_stand_ins && !interruption::has_happened() {
             return Err(error);
         }
         let why = Unjudged::from(error);

@@ -185,9 +185,14 @@ impl Sandbox {
 
     /// Makes `link` a symbolic link, replacing a file of that name.
     pub fn symlink(&mut self, target: &Path, link: &Path) -> Result<()> {
-        self.ask(Request::Symlink {
+        self.symlinks(target, vec![link.into()])
+    }
+
+    /// The same for many links to one target.
+    pub fn symlinks(&mut self, target: &Path, links: Vec<PathBuf>) -> Result<()> {
+        self.ask(Request::Symlinks {
             target: target.into(),
-            link: link.into(),
+            links,
         })
     }
 

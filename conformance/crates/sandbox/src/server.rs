@@ -212,7 +212,11 @@ impl Server {
                 channel.reply(files::write(&path, &bytes, mode))
             }
             Request::MakeDir { path, mode } => channel.reply(files::make_dir(&path, mode)),
-            Request::Symlink { target, link } => channel.reply(files::symlink(&target, &link)),
+            Request::Symlinks { target, links } => channel.reply(
+                links
+                    .iter()
+                    .try_for_each(|link| files::symlink(&target, link)),
+            ),
             Request::Remove(path) => channel.reply(files::remove(&path)),
             Request::MakeReachable(path) => {
                 channel.reply(self.only_if_confined(|_| files::make_reachable(&path)))

@@ -230,6 +230,9 @@ impl Supervisor {
         result.starved = exit.was_starved;
         result.was_given_up = exit.was_given_up;
         result.waited = wait_meter.waited();
+        if let Some(skipper) = &self.time_skipper {
+            result.clock_is_ahead_since = skipper.first_skipped_at;
+        }
         if let Some(tracer) = &self.tracer {
             tracer.finish(&mut result);
         }

@@ -68,6 +68,11 @@ impl ReleaseSet {
         selection: &Selection,
         judge: impl Fn(Settings, Selection) -> anyhow::Result<Vec<Subject>>,
     ) -> anyhow::Result<Vec<Subject>> {
+        if self.is_empty() {
+            // The installed Pacemaker takes a while to give its version, so the work begins first.
+            let subjects = judge(shared.clone(), selection.clone())?;
+            return check_across_releases(&self.releases(), &|_, _| Ok(subjects.clone()));
+        }
         check_across_releases(&self.releases(), &|release, rules| {
             let mut selection = selection.clone();
             if let Some(rules) = rules {

@@ -38,20 +38,22 @@ pub fn install(sandbox: &mut Sandbox, facts: &SandboxFacts, pacemaker: Pacemaker
     sandbox.write(&state.join(CALLS_FILE), "", STATE_FILE_MODE)?;
 
     let bin = facts.work_dir.join("bin");
+    let links = tool_names().map(|name| bin.join(name)).collect();
+    sandbox.symlinks("ocfkit".as_ref(), links)?;
+    if !facts.confined {
+        return Ok(());
+    }
+    // Agents also call the tools by their full paths.
+    let mut usual_paths = Vec::new();
     for name in tool_names() {
-        sandbox.symlink("ocfkit".as_ref(), &bin.join(name))?;
-        if !facts.confined {
-            continue;
-        }
-        // Agents also call the tools by their full paths.
         for dir in Exec::PATH.split(':') {
             let path = Path::new(dir).join(name);
             if path.starts_with("/usr/sbin") || path.exists() {
-                sandbox.symlink(&bin.join("ocfkit"), &path)?;
+                usual_paths.push(path);
             }
         }
     }
-    Ok(())
+    sandbox.symlinks(&bin.join("ocfkit"), usual_paths)
 }
 
 /// Outside a sandbox the real paths cannot be covered, so variables must lead to the stand-ins.

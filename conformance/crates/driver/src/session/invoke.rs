@@ -60,9 +60,9 @@ impl<'a> Session<'a> {
         let limits = TimeLimits { allowed, waited };
         let mut excuse = excuse_bypassed_mock(&call.execution)
             .or_else(|| excuse_timeout(&call.action, &call.execution, limits));
-        if call.execution.was_given_up && self.max_idle.is_none() {
+        if self.options.trial_max_idle.is_some() && self.needs_real_time(&call) {
             self.transcript.was_cut_short = true;
-            excuse = Some(UnjudgedCause::Checker.because("a trial does not wait this long"));
+            excuse = Some(UnjudgedCause::Checker.because("a trial cannot tell how this wait ends"));
         }
         let has_usual_parameters = self.instance.parameters == self.fixture.settings.parameters;
         self.instance.is_ordinary &= has_usual_parameters && excuse.is_none();
@@ -75,6 +75,19 @@ impl<'a> Session<'a> {
             Some(excuse) => Err(excuse.into()),
             None => Ok(call),
         }
+    }
+
+    /// Whether a call on trial has timed out in a way that says nothing about an exact run.
+    fn needs_real_time(&self, call: &Call) -> bool {
+        let execution = &call.execution;
+        if execution.was_given_up {
+            return self.max_idle.is_none();
+        }
+        // To the fast clock a new file looks old, and the call may have waited for a fresh one.
+        let may_be_misled = execution
+            .clock_is_ahead_since
+            .is_some_and(|time| self.machine.has_written_since(time));
+        call.timed_out() && may_be_misled
     }
 
     /// The timeout that the user has set, or else the one that the agent advertises.

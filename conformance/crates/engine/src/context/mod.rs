@@ -7,6 +7,7 @@ mod earlier_calls;
 mod known_ids;
 mod known_lines;
 mod lasting_processes;
+mod opening;
 mod options;
 mod rule_context;
 mod run_mode;

@@ -33,6 +33,9 @@ impl RuleContext<'_> {
             return self.absorb(trial);
         }
         log::debug!("a trial is repeated exactly");
+        for transcript in &mut trial.transcripts {
+            transcript.is_doubted = true;
+        }
         self.keep_transcripts(std::mem::take(&mut trial.transcripts));
 
         let repeat = |mode| {

@@ -17,6 +17,19 @@ pub struct BlamedCell {
 type Results = BTreeMap<String, &'static str>;
 
 pub fn build(transcripts: &[&Transcript], blamed: &[BlamedCell]) -> Vec<MatrixCell> {
+    let (doubted, trusted): (Vec<&Transcript>, _) = transcripts
+        .iter()
+        .partition(|transcript| transcript.is_doubted);
+    // A trial that was repeated counts only for the cells that it alone has tried.
+    let mut cells = gather_results(&doubted);
+    cells.extend(gather_results(&trusted));
+    cells
+        .into_iter()
+        .map(|(position, results)| build_cell(position, results, blamed))
+        .collect()
+}
+
+fn gather_results(transcripts: &[&Transcript]) -> BTreeMap<CellPosition, Results> {
     let mut cells: BTreeMap<CellPosition, Results> = BTreeMap::new();
     for transcript in transcripts {
         let source = if transcript.made_by_rule.is_empty() {
@@ -32,9 +45,6 @@ pub fn build(transcripts: &[&Transcript], blamed: &[BlamedCell]) -> Vec<MatrixCe
         }
     }
     cells
-        .into_iter()
-        .map(|(position, results)| build_cell(position, results, blamed))
-        .collect()
 }
 
 fn build_cell(position: CellPosition, results: Results, blamed: &[BlamedCell]) -> MatrixCell {

@@ -155,21 +155,18 @@ impl<'a> Scheduler<'a> {
     /// All that depends on nothing else runs at once, so that the waits overlap.
     fn run_side_by_side(&mut self, groups: &RuleGroups) -> Result<()> {
         let workers = &self.check.workers;
-        let run_own_calls = || {
-            workers.join(
-                || self.run_basic_then_explore(groups),
-                || {
-                    self.runner
-                        .run_rules(&groups.independent, Earlier::default())
-                },
-            )
+        let run_basic = || self.run_basic_then_explore(groups);
+        let run_independent = || {
+            self.runner
+                .run_rules(&groups.independent, Earlier::default())
         };
+        let run_own_calls = || workers.join(run_independent, run_basic);
         let needs_disturbances = !groups.invariants.is_empty() && !self.check.options.quick;
         let judge_disturbances =
             || needs_disturbances.then(|| self.runner.judge_disturbances(&groups.invariants));
         let (judged, own_calls) = workers.join(judge_disturbances, run_own_calls)?;
 
-        let (basic, independent) = own_calls?;
+        let (independent, basic) = own_calls?;
         self.enter(basic?);
         self.enter(independent?);
         let Some(judged) = judged.transpose()? else {

@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 
 use std::sync::atomic::Ordering::SeqCst;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::Result;
 use rustix::time::{ClockId, clock_gettime};
@@ -31,6 +31,8 @@ pub struct TimeSkipper {
     last_look: Instant,
     interval: Duration,
     next_pid_at_last_look: u32,
+    /// By the kernel's clock.
+    pub first_skipped_at: Option<SystemTime>,
 }
 
 impl TimeSkipper {
@@ -54,6 +56,7 @@ impl TimeSkipper {
             last_look: Instant::now(),
             interval: FIRST_INTERVAL,
             next_pid_at_last_look: 0,
+            first_skipped_at: None,
         }))
     }
 
@@ -79,6 +82,7 @@ impl TimeSkipper {
                 .offset
                 .fetch_add(skipped.as_nanos() as i64, SeqCst);
             self.page.skipped_at.store(kernel_time(), SeqCst);
+            self.first_skipped_at.get_or_insert_with(SystemTime::now);
         }
         self.interval = if skipped.is_zero() || skipped == limit {
             LONGEST_INTERVAL.min(self.interval * 2)

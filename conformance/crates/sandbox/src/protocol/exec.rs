@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::PathBuf;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
@@ -112,6 +112,8 @@ pub struct ExecResult {
     pub waited: Duration,
     /// Whether it timed out early, by its [`IdleLimit`].
     pub was_given_up: bool,
+    /// Since when the clocks of the sandbox's programs have been ahead of the times of its files.
+    pub clock_is_ahead_since: Option<SystemTime>,
     pub stdout: Vec<u8>,
     pub stderr: String,
     pub syslog: String,

@@ -59,9 +59,9 @@ pub enum Request {
         path: PathBuf,
         mode: u32,
     },
-    Symlink {
+    Symlinks {
         target: PathBuf,
-        link: PathBuf,
+        links: Vec<PathBuf>,
     },
     Remove(PathBuf),
     MakeReachable(PathBuf),
