@@ -4,7 +4,7 @@
 use core::ffi::{c_int, c_uint, c_void};
 use core::ptr::null;
 
-use crate::c::{CLOCK_MONOTONIC, CLOCK_REALTIME, TIMER_ABSTIME, Timespec, original};
+use crate::c::{CLOCK_MONOTONIC, CLOCK_REALTIME, TIMER_ABSTIME, Timespec, Timeval, original};
 use crate::clocks;
 use crate::shared::{self, Wait};
 
@@ -94,10 +94,21 @@ pub extern "C" fn alarm(seconds: c_uint) -> c_uint {
 }
 
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn setitimer(kind: c_int, setting: Pointer, old: Pointer) -> c_int {
-    shared::note_kernel_timer();
-    // SAFETY: the caller's arguments are passed on.
-    unsafe { original!(c"setitimer"(kind => c_int, setting => Pointer, old => Pointer)) }
+pub unsafe extern "C" fn setitimer(
+    kind: c_int,
+    setting: *const [Timeval; 2],
+    old: Pointer,
+) -> c_int {
+    // SAFETY: the caller's arguments are passed on, and its setting is null or valid.
+    unsafe {
+        if setting
+            .as_ref()
+            .is_some_and(|[_, first]| first.to_nanoseconds() != Some(0))
+        {
+            shared::note_kernel_timer();
+        }
+        original!(c"setitimer"(kind => c_int, setting => *const [Timeval; 2], old => Pointer))
+    }
 }
 
 #[unsafe(no_mangle)]

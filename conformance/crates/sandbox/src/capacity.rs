@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::{Result, ensure};
 use procfs::process::{Process, all_processes};
@@ -68,14 +69,34 @@ pub fn core_count() -> usize {
     *CORES
 }
 
-/// Whether a processor is idle at this moment, and half of the memory is free.
-pub fn has_room_to_spare() -> bool {
-    // The thread that asks is one of those that run.
-    let has_idle_core = LoadAverage::current().is_ok_and(|load| load.cur as usize <= core_count());
-    has_idle_core && is_half_of_memory_free()
+static WAITING_SANDBOXES: AtomicUsize = AtomicUsize::new(0);
+
+/// For as long as it exists, one more sandbox counts as needing no processor.
+pub struct WaitingSandbox(());
+
+impl WaitingSandbox {
+    pub fn count_in() -> Self {
+        WAITING_SANDBOXES.fetch_add(1, Ordering::Relaxed);
+        Self(())
+    }
+
+    pub fn count() -> usize {
+        WAITING_SANDBOXES.load(Ordering::Relaxed)
+    }
 }
 
-fn is_half_of_memory_free() -> bool {
+impl Drop for WaitingSandbox {
+    fn drop(&mut self) {
+        WAITING_SANDBOXES.fetch_sub(1, Ordering::Relaxed);
+    }
+}
+
+pub fn has_idle_core() -> bool {
+    // The thread that asks is one of those that run.
+    LoadAverage::current().is_ok_and(|load| load.cur as usize <= core_count())
+}
+
+pub fn is_half_of_memory_free() -> bool {
     let host_has_half = Meminfo::current()
         .is_ok_and(|memory| memory.mem_available.unwrap_or(0) > memory.mem_total / 2);
     host_has_half && !own_cgroups().iter().any(|dir| is_cgroup_half_full(dir))

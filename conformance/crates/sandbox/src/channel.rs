@@ -11,9 +11,13 @@ use ocfkit_findings::UnjudgedCause;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::capacity::WaitingSandbox;
 use crate::interruption;
 
 pub const ENDED_UNEXPECTEDLY: &str = "it ended unexpectedly";
+
+/// Comes before an answer, to say that the sandbox only waits meanwhile.
+pub(crate) const WAIT_NOTICE: &str = "\n";
 
 pub fn no_answer_error(reason: impl Display) -> anyhow::Error {
     UnjudgedCause::Host
@@ -57,8 +61,24 @@ impl Channel {
     ) -> Result<Result<T>> {
         self.send(request).map_err(no_answer_error)?;
         interruption::wait_for_answer(self.socket())?;
+        self.wait_out_notice()?;
         let answer: Result<T, String> = self.receive().map_err(no_answer_error)?;
         Ok(answer.map_err(|reason| UnjudgedCause::Host.because(reason).into()))
+    }
+
+    /// If the other side says that it only waits, counts it so until its answer is there.
+    fn wait_out_notice(&mut self) -> Result<()> {
+        let received = self.0.fill_buf().map_err(no_answer_error)?;
+        if !received.starts_with(WAIT_NOTICE.as_bytes()) {
+            return Ok(());
+        }
+        self.0.consume(WAIT_NOTICE.len());
+        if self.0.buffer().is_empty() {
+            let _waiting = WaitingSandbox::count_in();
+            interruption::wait_for_answer(self.socket())?;
+            self.0.fill_buf().map_err(no_answer_error)?;
+        }
+        Ok(())
     }
 
     /// Sends the answer to an `ask`.

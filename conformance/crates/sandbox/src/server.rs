@@ -102,6 +102,7 @@ impl Server {
             let socket = UnixDatagram::bind("/dev/log")?;
             supervisor.syslog = Capture::from_datagrams(socket, SYSLOG_KEEP_BYTES);
         }
+        supervisor.announces_waits = !parts.is_in_guest();
         supervisor.tracer = Tracer::install(spec.tracing)?;
         // A kernel of its own and systemd have timers that no program sees.
         if spec.skips_time && parts.confined && !parts.has_systemd && !parts.is_in_guest() {

@@ -13,6 +13,7 @@ use rustix::io::Errno;
 use rustix::process::{Pid, Signal, WaitOptions, kill_process, kill_process_group, wait};
 
 use crate::capture::Capture;
+use crate::channel::WAIT_NOTICE;
 use crate::clock::Stopwatch;
 use crate::fast_time::TimeSkipper;
 use crate::idle::{IdleMeter, SAMPLE_INTERVAL};
@@ -26,6 +27,8 @@ const FLOOD_BYTES: usize = 64 << 20;
 const KILL_LIMIT: Duration = Duration::from_secs(2);
 /// The most time that a program gets back for having waited for a processor.
 const MAX_EXTRA_TIME: Duration = Duration::from_secs(2);
+/// A program that has been idle for this long is likely to stay so.
+const NOTABLE_WAIT: Duration = Duration::from_secs(3);
 /// The shortest wait between two looks at something that gives no event.
 pub const TICK: Duration = Duration::from_millis(2);
 /// The indexes of the last program's output in `Supervisor::streams`.
@@ -61,6 +64,8 @@ pub struct Supervisor {
     child_events: OwnedFd,
     pub(crate) tracer: Option<Tracer>,
     pub(crate) time_skipper: Option<TimeSkipper>,
+    /// Whether whoever we work for is told when a program only waits.
+    pub(crate) announces_waits: bool,
     pub(crate) syslog: Capture,
     /// The output of the last program, then pipes that earlier programs' children still hold.
     streams: Vec<Capture>,
@@ -93,6 +98,7 @@ impl Supervisor {
             child_events,
             tracer: None,
             time_skipper: None,
+            announces_waits: false,
             syslog: Capture::default(),
             streams: Vec::new(),
             terminations: HashMap::new(),
@@ -270,6 +276,7 @@ impl Supervisor {
         } else {
             Duration::MAX
         };
+        let mut must_announce_wait = self.announces_waits;
         let cut_short = loop {
             let elapsed = stopwatch.elapsed() + wait_meter.skipped();
             let time_left = options.timeout.saturating_sub(elapsed);
@@ -312,6 +319,10 @@ impl Supervisor {
             if self.termination_of(raw_pid).is_none() {
                 wait_meter.update();
                 wait_meter.add_skipped(self.skip_time(time_left));
+            }
+            if must_announce_wait && wait_meter.has_reached(IdleLimit::InRealTime(NOTABLE_WAIT)) {
+                must_announce_wait = false;
+                let _ = rustix::io::write(&self.control, WAIT_NOTICE.as_bytes());
             }
             if let Some(idle_meter) = &mut idle_meter {
                 idle_meter.sample();

@@ -17,6 +17,7 @@ pub struct WaitMeter {
     /// Without the skipped time.
     really_waited: Duration,
     skipped: Duration,
+    has_skipped_since_look: bool,
 }
 
 impl WaitMeter {
@@ -27,6 +28,7 @@ impl WaitMeter {
             last_look: now,
             really_waited: Duration::ZERO,
             skipped: Duration::ZERO,
+            has_skipped_since_look: false,
         }
     }
 
@@ -40,6 +42,7 @@ impl WaitMeter {
 
     pub fn add_skipped(&mut self, time: Duration) {
         self.skipped += time;
+        self.has_skipped_since_look |= !time.is_zero();
     }
 
     pub fn has_reached(&self, limit: IdleLimit) -> bool {
@@ -63,7 +66,8 @@ impl WaitMeter {
         if !self.time_to_next_look().is_zero() {
             return;
         }
-        if !processes::is_any_busy() {
+        let has_skipped = std::mem::take(&mut self.has_skipped_since_look);
+        if !has_skipped && !processes::is_any_busy() {
             self.really_waited += self.interval();
         }
         self.last_look = Instant::now();

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-use crate::capacity;
+use crate::capacity::{self, WaitingSandbox};
 
 /// How often the next job looks whether a processor has become idle.
 const IDLE_POLL: Duration = Duration::from_millis(5);
@@ -18,7 +18,7 @@ const IDLE_POLL: Duration = Duration::from_millis(5);
 pub struct PoolSize {
     /// So many run however busy the host is.
     pub usual: usize,
-    /// Up to so many run if the others only wait, so that a processor is idle.
+    /// Up to so many run if the others only wait.
     pub most: usize,
 }
 
@@ -96,7 +96,7 @@ impl WorkerPool {
             let mut slots = self.slots();
             let is_next = slots.queue[0].id() == this_thread.id();
             let may_have_room = is_next && slots.taken < self.size.most;
-            if may_have_room && (slots.taken < self.size.usual || capacity::has_room_to_spare()) {
+            if may_have_room && self.has_room_beside(slots.taken) {
                 slots.taken += 1;
                 slots.queue.pop_front();
                 slots.wake_next();
@@ -109,6 +109,15 @@ impl WorkerPool {
                 thread::park();
             }
         }
+    }
+
+    fn has_room_beside(&self, taken: usize) -> bool {
+        if taken < self.size.usual {
+            return true;
+        }
+        let at_work = taken.saturating_sub(WaitingSandbox::count());
+        let has_processor = at_work < self.size.usual || capacity::has_idle_core();
+        has_processor && capacity::is_half_of_memory_free()
     }
 
     fn release_slot(&self) {

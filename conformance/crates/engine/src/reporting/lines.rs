@@ -79,8 +79,13 @@ pub fn replay_for_coverage(check: &CheckContext, transcripts: &[&Transcript]) ->
             needed.push(transcript);
         }
     }
+    // The few lines after a long wait are not worth its time.
+    let options = SessionOptions {
+        trial_max_idle: Some(check.first_life_cycle.trial_max_idle()),
+        ..check.options_for_lines()
+    };
     let replays = check.workers.map(needed, |transcript| {
-        transcript.replay_with_lines(check.fixture, check.options_for_lines())?;
+        transcript.replay_with_lines(check.fixture, options)?;
         Ok(())
     })?;
     replays.into_iter().collect()
