@@ -12,6 +12,8 @@ use crate::outcome::{AttemptResult, Failure, NotPassed, RuleResult, combine};
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct ReportOrder {
     level: Option<Level>,
+    /// The exact repetition of such a trial needs no confirming.
+    is_doubted: bool,
     needs_more_than_steps: bool,
     length: usize,
     took_shortcuts: bool,
@@ -22,6 +24,7 @@ impl ReportOrder {
     fn new(failure: &Failure) -> Self {
         Self {
             level: failure.level,
+            is_doubted: failure.transcript.is_doubted,
             needs_more_than_steps: failure.transcript.unrepeatable_from.is_some(),
             length: failure.transcript.entries.len(),
             took_shortcuts: failure.transcript.took_shortcuts(),
