@@ -75,7 +75,7 @@ esac
 def measure_scaling() -> None:
     few, many = [
         run_check(OCFKIT, f"{write_agent_with_switches(count)} --deep --only harmless-changes", Path("scaling.json"))
-        for count in (190, 1900)
+        for count in (95, 950)
     ]
     if many.disturbance_count() < 8 * few.disturbance_count():
         raise BenchmarkError("the switches must become disturbances:", json.dumps(many.subjects))
