@@ -106,6 +106,11 @@ pub fn drain(path: &Path, limit: u64) -> Result<String> {
     Ok(text)
 }
 
+pub fn copy(from: &Path, to: &Path, mode: u32) -> Result<()> {
+    let bytes = fs::read(from).with_context(|| format!("cannot read {}", from.display()))?;
+    write(to, &bytes, mode)
+}
+
 pub fn write(path: &Path, bytes: &[u8], mode: u32) -> Result<()> {
     // Sticky directories refuse O_CREAT on another user's file, even to root.
     let file = File::options()

@@ -153,7 +153,11 @@ impl SandboxHost {
 
     /// Threads for up to `wanted` sandboxes at once.
     pub fn worker_pool(&self, wanted: PoolSize) -> WorkerPool {
-        WorkerPool::new(wanted.capped_at(self.max_sandboxes))
+        let size = wanted.capped_at(self.max_sandboxes);
+        match self.backend {
+            Backend::Namespaces(_) => WorkerPool::new(size),
+            Backend::VirtualMachines(_) => WorkerPool::for_guests(size),
+        }
     }
 
     /// A note for the report, if virtual machines had to be replaced and so slowed the check.

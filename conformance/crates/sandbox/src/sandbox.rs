@@ -176,6 +176,15 @@ impl Sandbox {
         })
     }
 
+    /// Copies a file within the sandbox. `mode` applies if the copy is new.
+    pub fn copy(&mut self, from: &Path, to: &Path, mode: u32) -> Result<()> {
+        self.ask(Request::Copy {
+            from: from.into(),
+            to: to.into(),
+            mode,
+        })
+    }
+
     pub fn make_dir(&mut self, path: &Path, mode: u32) -> Result<()> {
         self.ask(Request::MakeDir {
             path: path.into(),

@@ -212,6 +212,7 @@ impl Server {
             Request::Write { path, bytes, mode } => {
                 channel.reply(files::write(&path, &bytes, mode))
             }
+            Request::Copy { from, to, mode } => channel.reply(files::copy(&from, &to, mode)),
             Request::MakeDir { path, mode } => channel.reply(files::make_dir(&path, mode)),
             Request::Symlinks { target, links } => channel.reply(
                 links
@@ -342,6 +343,13 @@ impl Server {
             self.wait_until_idle()?;
             result.pipe_holders = processes::holders_of(&open_pipes);
         }
+        // Which call has launched a program in the background must not be a matter of luck.
+        if self.supervisor.traces_usage() {
+            self.wait_until_idle()?;
+        }
+        if let Some(tracer) = &self.supervisor.tracer {
+            tracer.collect(&mut result);
+        }
         result.syslog = self.supervisor.syslog.take_text();
         result.pids = self.first_pid..processes::next_pid();
         Ok(result)
@@ -435,7 +443,11 @@ impl Server {
         let mut exec = Exec::new(program, args, limit).internal();
         exec.env.insert("PATH".into(), TOOL_PATH.into());
         exec.keep_bytes = 1 << 20;
-        self.supervise(&exec)
+        let mut result = self.supervise(&exec)?;
+        if let Some(tracer) = &self.supervisor.tracer {
+            tracer.collect(&mut result);
+        }
+        Ok(result)
     }
 
     fn live_state_digest(&mut self) -> Result<u64> {

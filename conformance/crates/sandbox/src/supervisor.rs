@@ -217,7 +217,7 @@ impl Supervisor {
         let exit = match self.spawn(command) {
             Ok(pid) => {
                 result.pid = pid.as_raw_pid();
-                if self.measures_idle_time() {
+                if self.traces_usage() {
                     idle_meter = Some(IdleMeter::start(result.pid, before_spawn));
                 }
                 self.wait_or_kill(
@@ -240,7 +240,7 @@ impl Supervisor {
             result.clock_is_ahead_since = skipper.first_skipped_at;
         }
         if let Some(tracer) = &self.tracer {
-            tracer.finish(&mut result);
+            tracer.release();
         }
         if let Some(idle_meter) = idle_meter {
             result.idle = idle_meter.finish();
@@ -253,7 +253,7 @@ impl Supervisor {
         Ok(result)
     }
 
-    fn measures_idle_time(&self) -> bool {
+    pub(crate) fn traces_usage(&self) -> bool {
         self.tracer
             .as_ref()
             .is_some_and(|tracer| tracer.tracing == Tracing::Usage)

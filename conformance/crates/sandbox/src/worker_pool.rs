@@ -1,9 +1,9 @@
 //! Runs jobs in threads, and no more of them at once than the host has room for.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::panic::resume_unwind;
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::thread::{self, Thread};
+use std::thread::{self, ScopedJoinHandle, Thread};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -42,6 +42,8 @@ impl PoolSize {
 /// one of them.
 pub struct WorkerPool {
     size: PoolSize,
+    /// A guest does not say when it only waits, so what other sandboxes say does not count.
+    is_for_guests: bool,
     slots: Mutex<Slots>,
 }
 
@@ -81,7 +83,15 @@ impl WorkerPool {
         };
         Self {
             size,
+            is_for_guests: false,
             slots: Mutex::new(slots),
+        }
+    }
+
+    pub(crate) fn for_guests(size: PoolSize) -> Self {
+        Self {
+            is_for_guests: true,
+            ..Self::new(size)
         }
     }
 
@@ -115,7 +125,12 @@ impl WorkerPool {
         if taken < self.size.usual {
             return true;
         }
-        let at_work = taken.saturating_sub(WaitingSandbox::count());
+        let waiting = if self.is_for_guests {
+            0
+        } else {
+            WaitingSandbox::count()
+        };
+        let at_work = taken.saturating_sub(waiting);
         let has_processor = at_work < self.size.usual || capacity::has_idle_core();
         has_processor && capacity::is_half_of_memory_free()
     }
@@ -163,21 +178,29 @@ impl WorkerPool {
         self.release_slot();
         let work = &work;
         let results = thread::scope(|scope| {
-            let mut threads = Vec::new();
-            for item in items {
+            let mut running = Vec::new();
+            let mut results = BTreeMap::new();
+            let mut collect = |(index, thread): (usize, ScopedJoinHandle<R>)| {
+                results.insert(
+                    index,
+                    thread.join().unwrap_or_else(|panic| resume_unwind(panic)),
+                );
+            };
+            for (index, item) in items.into_iter().enumerate() {
                 self.acquire_slot();
                 let slot = ReleaseOnDrop(self);
                 let thread = thread::Builder::new().spawn_scoped(scope, move || {
                     let _slot = slot;
                     work(item)
                 });
-                threads.push(thread.context("this host cannot start a thread")?);
+                running.push((index, thread.context("this host cannot start a thread")?));
+                // A thread keeps its stack until it is joined.
+                running
+                    .extract_if(.., |(_, thread)| thread.is_finished())
+                    .for_each(&mut collect);
             }
-            let mut results = Vec::new();
-            for thread in threads {
-                results.push(thread.join().unwrap_or_else(|panic| resume_unwind(panic)));
-            }
-            Ok(results)
+            running.into_iter().for_each(collect);
+            Ok(results.into_values().collect())
         });
         self.acquire_slot();
         results

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use ocfkit_source::text::{compile_regex, quote};
 use regex_lite::Regex;
 
-use crate::shell_parser::{Connector, Pipeline, parse};
+use crate::shell_parser::{Connector, parse};
 use crate::statement::{ResultRole, Statement};
 
 /// What would notice the markers, or be changed by any command in between.
@@ -16,13 +16,17 @@ const MARKER_SENSITIVE: &str = concat!(
     r"\bcommand *\(\)|function command\b"
 );
 
+/// What could show that a command has run in between: the last argument, and tracing.
+const NEEDS_HIDING: &str =
+    r"\$\{?_\b|xtrace|[ \t]-[a-zA-Z]*x[a-zA-Z]*\s*($|[;&|#)}\n])|set -[a-zA-Z]*x";
+
 /// The shell functions that markers call.
 ///
-/// `_ocfkit` takes how often a statement has run, its record, and `$_`. It writes only the first 99
-/// records, since a hot loop must not wait for the disk each time round. `_ocfkit_fork` puts a `-`
+/// `_ocfkit` takes a statement's index and its values. It writes only the first 99 records of
+/// each, since a hot loop must not wait for the disk each time round. `_ocfkit_fork` puts a `-`
 /// after the pid in the records that follow.
-const MARKER_FUNCTIONS: &str = r#"_ocfkit() { _ocfkit_s=$?;
-    case $1 in ???*) ;; *) command printf '\036%s' "$$${_ocfkit_b-} $2" >>TRACE_FILE ;; esac; return "$_ocfkit_s"; };
+const MARKER_FUNCTIONS: &str = r#"_ocfkit() { _ocfkit_s=$?; command eval "_ocfkit_n=\$((_ocfkit_$1 = \${_ocfkit_$1-0} + 1))";
+    case $_ocfkit_n in ???*) ;; *) command printf '\036%s' "$$${_ocfkit_b-} $1${2-}" 2>&- >>TRACE_FILE ;; esac; return "$_ocfkit_s"; };
     _ocfkit_fork() { _ocfkit_s=$? _ocfkit_b=${_ocfkit_b-}-; return "$_ocfkit_s"; }; "#;
 const EXPORT_MARKER_FUNCTIONS: &str =
     "[ -z \"${BASH_VERSION-}\" ] || export -f _ocfkit _ocfkit_fork; ";
@@ -63,6 +67,7 @@ pub fn add_markers(
         offset: outline.first_command_start,
         text: prelude(&script_text, trace_file),
     }];
+    let must_hide = with_values || compile_regex(NEEDS_HIDING).is_match(&script_text);
     let mut statements = Vec::new();
     for (index, pipeline) in outline.pipelines.iter().enumerate() {
         let words = pipeline.word_texts(script);
@@ -71,7 +76,15 @@ pub fn add_markers(
         } else {
             String::new()
         };
-        insertions.push(marker(pipeline, index, &values));
+        let text = if must_hide {
+            invisible_command(&format!("_ocfkit {index} \"{values}\""), pipeline.connector)
+        } else {
+            plain_marker(index, pipeline.connector)
+        };
+        insertions.push(Insertion {
+            offset: pipeline.start,
+            text,
+        });
         statements.push(to_statement(&words, lines.line_at(pipeline.start)));
     }
     // A job in the background has its parent's `$$`, and must not be taken for it.
@@ -127,12 +140,12 @@ fn prelude(script: &str, trace_file: &str) -> String {
     prelude
 }
 
-fn marker(pipeline: &Pipeline, index: usize, values: &str) -> Insertion {
-    let run_count = format!("\"$((_ocfkit_{index} = ${{_ocfkit_{index}-0}} + 1))\"");
-    let command = format!("_ocfkit {run_count} \"{index}{values}\"");
-    Insertion {
-        offset: pipeline.start,
-        text: invisible_command(&command, pipeline.connector),
+/// The shell reads the whole script for each call, so a short marker is much the quicker.
+fn plain_marker(index: usize, connector: Connector) -> String {
+    match connector {
+        Connector::None => format!("_ocfkit {index} && :; "),
+        Connector::And => format!("_ocfkit {index} && "),
+        Connector::Or => format!("_ocfkit {index} || "),
     }
 }
 

@@ -71,6 +71,9 @@ impl ReleaseSet {
         if self.is_empty() {
             // The installed Pacemaker takes a while to give its version, so the work begins first.
             let subjects = judge(shared.clone(), selection.clone())?;
+            if subjects.is_empty() {
+                return Ok(subjects);
+            }
             return check_across_releases(&self.releases(), &|_, _| Ok(subjects.clone()));
         }
         check_across_releases(&self.releases(), &|release, rules| {

@@ -37,8 +37,8 @@ pub struct Script {
 enum Instrumentation {
     /// The directory that Python needs on its path.
     PythonHook(PathBuf),
-    /// The text that takes the place of a shell script.
-    ShellMarkers(Vec<u8>),
+    /// The file that takes the place of a shell script.
+    ShellMarkers(PathBuf),
 }
 
 /// Coverage leaves out the lines that only print help or metadata.
@@ -136,7 +136,7 @@ impl Script {
                 let marked = shell::mark_and_check(sandbox, &interpreter, &text, &options)?;
                 (
                     marked.statements,
-                    Instrumentation::ShellMarkers(marked.text),
+                    Instrumentation::ShellMarkers(dir.join(shell::MARKED_FILE)),
                 )
             }
             None => return Ok(None),
@@ -158,7 +158,7 @@ impl Script {
 
     /// Replaces a shell agent with its marked copy, in this sandbox only.
     pub(crate) fn activate(&self, sandbox: &mut Sandbox, agent: &Agent) -> Result<()> {
-        let Instrumentation::ShellMarkers(marked_text) = &self.instrumentation else {
+        let Instrumentation::ShellMarkers(marked_file) = &self.instrumentation else {
             return Ok(());
         };
         let real_path = agent.path.canonicalize()?;
@@ -166,7 +166,7 @@ impl Script {
         sandbox
             .remove(&real_path)
             .context("the sandbox cannot put a copy in its place")?;
-        sandbox.write(&real_path, marked_text, mode)
+        sandbox.copy(marked_file, &real_path, mode)
     }
 
     /// Adds the variables that a call needs in order to be followed.

@@ -7,7 +7,10 @@ use ocfkit_source::text::printable;
 
 use super::interpreter::{Interpreter, TraceOptions};
 
-/// Adds the markers, and fails if the script's own shell cannot read the result.
+/// The name of the copy, beside the trace file.
+pub const MARKED_FILE: &str = "marked";
+
+/// Writes the copy with markers, and fails if the script's own shell cannot read the result.
 pub fn mark_and_check(
     sandbox: &mut Sandbox,
     interpreter: &Interpreter,
@@ -18,7 +21,7 @@ pub fn mark_and_check(
     let marked =
         add_markers(text, &trace_file, options.with_values).map_err(|reason| anyhow!(reason))?;
 
-    let draft = options.dir.join("marked");
+    let draft = options.dir.join(MARKED_FILE);
     sandbox.write(&draft, &marked.text, 0o644)?;
     let draft = draft.to_string_lossy();
     let syntax_check = if interpreter.is_bash() {

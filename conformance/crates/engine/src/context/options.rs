@@ -44,15 +44,17 @@ impl CheckOptions {
         }
     }
 
-    /// Beside other checks, one in a virtual machine or without a sandbox runs one case at a time.
+    /// Beside other checks, one in a virtual machine gets further guests only while a core is idle.
     pub(crate) fn workers(&self, fixture: &Fixture) -> Arc<WorkerPool> {
         let facts = fixture.facts();
+        let size = self.pool_size();
         match &self.shared_workers {
             Some(_) if facts.equipment.vm || !facts.confined => {
-                Arc::new(fixture.worker_pool(PoolSize::fixed(1)))
+                let most = if self.jobs.is_some() { 1 } else { size.most };
+                Arc::new(fixture.worker_pool(PoolSize { usual: 1, most }))
             }
             Some(shared) => shared.clone(),
-            None => Arc::new(fixture.worker_pool(self.pool_size())),
+            None => Arc::new(fixture.worker_pool(size)),
         }
     }
 }

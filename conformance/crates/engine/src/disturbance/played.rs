@@ -210,6 +210,8 @@ enum Urgency {
     InRealTime,
     /// With a broken command, an agent often polls until its timeout.
     MayTakeLong,
+    /// A start may wait in vain for some seconds.
+    MayWait,
     Ordinary,
 }
 
@@ -221,6 +223,8 @@ fn urgency(context: &RuleContext, disturbance: &Experiment) -> Urgency {
         Urgency::InRealTime
     } else if disturbance.impact == Impact::BrokenCommand {
         Urgency::MayTakeLong
+    } else if disturbance.impact != Impact::Harmless {
+        Urgency::MayWait
     } else {
         Urgency::Ordinary
     }

@@ -10,27 +10,46 @@ use rustix::net::{AddressFamily, Protocol, SocketFlags, SocketType};
 use super::{firewall, routing};
 use crate::host_object::HostObject;
 
-/// Netlink's groups for links, and for the addresses, routes and rules of both families.
-const ROUTING_GROUPS: u32 = libc::RTMGRP_LINK as u32 | 0x5d0 | 1 << (libc::RTNLGRP_IPV6_RULE - 1);
+/// Netlink's groups, each for both families.
+const ADDRESS_GROUPS: u32 =
+    (libc::RTMGRP_LINK | libc::RTMGRP_IPV4_IFADDR | libc::RTMGRP_IPV6_IFADDR) as u32;
+/// A route may go with its link or its address, unannounced.
+const ROUTE_GROUPS: u32 =
+    ADDRESS_GROUPS | (libc::RTMGRP_IPV4_ROUTE | libc::RTMGRP_IPV6_ROUTE) as u32;
+const POLICY_GROUPS: u32 = libc::RTMGRP_IPV4_RULE as u32 | 1 << (libc::RTNLGRP_IPV6_RULE - 1);
 const FIREWALL_GROUPS: u32 = 1 << (libc::NFNLGRP_NFTABLES - 1);
 const MAX_ANNOUNCEMENTS_AT_ONCE: usize = 10_000;
 
 /// The links, addresses, routes and firewall rules as they were last read.
 pub struct NetworkCache {
-    routing_changes: Subscription,
-    firewall_changes: Subscription,
-    routing: Vec<HostObject>,
-    firewall: Vec<HostObject>,
+    addresses: Table,
+    routes: Table,
+    policies: Table,
+    firewall: Table,
+}
+
+struct Table {
+    changes: Subscription,
+    objects: Vec<HostObject>,
+}
+
+impl Table {
+    fn new(protocol: Option<Protocol>, groups: u32) -> Self {
+        Self {
+            changes: Subscription::new(protocol, groups),
+            objects: Vec::new(),
+        }
+    }
 }
 
 impl NetworkCache {
     /// It must be made while the network is still empty.
     pub fn new() -> Self {
         Self {
-            firewall_changes: Subscription::new(Some(netlink::NETFILTER), FIREWALL_GROUPS),
-            routing_changes: Subscription::new(None, ROUTING_GROUPS),
-            routing: Vec::new(),
-            firewall: Vec::new(),
+            addresses: Table::new(None, ADDRESS_GROUPS),
+            routes: Table::new(None, ROUTE_GROUPS),
+            policies: Table::new(None, POLICY_GROUPS),
+            firewall: Table::new(Some(netlink::NETFILTER), FIREWALL_GROUPS),
         }
     }
 
@@ -39,15 +58,29 @@ impl NetworkCache {
         &mut self,
         mut output_of: impl FnMut(&str) -> Result<String>,
     ) -> Result<Vec<HostObject>> {
-        let uses_legacy_iptables = firewall::uses_legacy_iptables();
-        if self.routing_changes.drain() {
-            self.routing = routing::list(&mut output_of)?;
+        if self.addresses.changes.drain() {
+            self.addresses.objects = routing::list_links_and_addresses(&mut output_of)?;
+        }
+        if self.routes.changes.drain() {
+            self.routes.objects = routing::list_routes(&mut output_of)?;
+        }
+        if self.policies.changes.drain() {
+            self.policies.objects = routing::list_policies(&mut output_of)?;
         }
         // The legacy iptables announces nothing.
-        if self.firewall_changes.drain() || uses_legacy_iptables {
-            self.firewall = firewall::list(&mut output_of)?;
+        if self.firewall.changes.drain() || firewall::uses_legacy_iptables() {
+            self.firewall.objects = firewall::list(&mut output_of)?;
         }
-        Ok(self.routing.iter().chain(&self.firewall).cloned().collect())
+        let tables = [
+            &self.addresses,
+            &self.routes,
+            &self.policies,
+            &self.firewall,
+        ];
+        Ok(tables
+            .iter()
+            .flat_map(|table| table.objects.clone())
+            .collect())
     }
 }
 

@@ -35,16 +35,21 @@ struct AddressEntry {
     prefix_length: Option<u8>,
 }
 
-/// `output_of` runs a command line and returns what it prints.
-pub fn list(mut output_of: impl FnMut(&str) -> Result<String>) -> Result<Vec<HostObject>> {
-    let mut objects = parse_links_and_addresses(&output_of("ip -json address")?)?;
-    objects.extend(
-        output_of("ip -o route show table all")?
-            .lines()
-            .filter_map(parse_route),
-    );
-    objects.extend(output_of("ip -o rule")?.lines().filter_map(parse_policy));
-    Ok(objects)
+/// Runs a command line and returns what it prints.
+type OutputOf<'a> = &'a mut dyn FnMut(&str) -> Result<String>;
+
+pub fn list_links_and_addresses(output_of: OutputOf) -> Result<Vec<HostObject>> {
+    parse_links_and_addresses(&output_of("ip -json address")?)
+}
+
+pub fn list_routes(output_of: OutputOf) -> Result<Vec<HostObject>> {
+    let output = output_of("ip -o route show table all")?;
+    Ok(output.lines().filter_map(parse_route).collect())
+}
+
+pub fn list_policies(output_of: OutputOf) -> Result<Vec<HostObject>> {
+    let output = output_of("ip -o rule")?;
+    Ok(output.lines().filter_map(parse_policy).collect())
 }
 
 fn parse_links_and_addresses(json: &str) -> Result<Vec<HostObject>> {

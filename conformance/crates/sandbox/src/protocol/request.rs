@@ -55,6 +55,11 @@ pub enum Request {
         bytes: Vec<u8>,
         mode: u32,
     },
+    Copy {
+        from: PathBuf,
+        to: PathBuf,
+        mode: u32,
+    },
     MakeDir {
         path: PathBuf,
         mode: u32,

@@ -115,13 +115,18 @@ impl Tracer {
         Some(self.state().held_call.as_ref()?.since)
     }
 
-    /// Lets a held call go on, and moves what was recorded into `result`.
-    pub fn finish(&self, result: &mut ExecResult) {
+    /// Lets a held call go on.
+    pub fn release(&self) {
         let mut state = self.state();
         state.hold_at = None;
         if let Some(call) = state.held_call.take() {
             self.listener.allow(call.id);
         }
+    }
+
+    /// Moves what was recorded into `result`.
+    pub fn collect(&self, result: &mut ExecResult) {
+        let mut state = self.state();
         result.commands = take(&mut state.commands)
             .into_iter()
             .map(|(words, times)| TracedCommand { words, times })
