@@ -237,3 +237,31 @@ fn with_a_baseline_what_failed_comes_first_and_shows_at_once() {
     assert!(position("rule unknown-action begins") < position("rule probe-when-stopped begins"));
     assert!(position("found must unknown-action") < position("rule within-timeout begins"));
 }
+
+#[test]
+fn every_sleep_counts_unless_it_waits_for_a_process() {
+    let stops = [
+        ("for n in $(seq 200); do sleep 0.01; done", true),
+        ("for n in $(seq 100); do sleep 0.01; done", false),
+        ("perl -e 'select undef, undef, undef, 1'", true),
+        (
+            "timeout 2 tail -f /dev/null & while kill -0 $! 2>/dev/null; do sleep 0.1; done",
+            false,
+        ),
+        ("sleep 1 & timeout 2 tail -f /dev/null", false),
+    ];
+    in_parallel(stops.into(), |(wait, is_idle)| {
+        let changes = format!(
+            r#"start() {{ : >"$pidfile"; }}
+            monitor() {{ [ -e "$pidfile" ] || return 7; }}
+            stop() {{ {wait}; rm -f "$pidfile"; }}"#
+        );
+        let subject = check(&changes, "--plain --only no-idle-wait --timeout 60s");
+        let expected = if is_idle { "fail" } else { "pass" };
+        assert_eq!(
+            result(&subject, "no-idle-wait")["outcome"],
+            expected,
+            "{wait}"
+        );
+    });
+}

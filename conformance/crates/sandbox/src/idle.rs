@@ -1,287 +1,207 @@
-//! Measures the time that a program sleeps away while nothing else happens in its sandbox.
+//! Works out how long a program has slept with nothing to wait for.
+//!
+//! The tracer reports each sleep with the length that was asked for, so none is missed and none
+//! seems longer on a busy host.
 
 use std::time::{Duration, Instant};
 
-use rustix::time::{ClockId, clock_gettime};
+use crate::processes::{self, ThreadState};
+use crate::protocol::{IdleTime, Process};
+use crate::sleeps::Sleep;
 
-use crate::process_memory::ProcessMemory;
-use crate::processes::{self, BlockingCall, SleepState};
-use crate::protocol::IdleTime;
+/// How soon the meter must hear of a sleep.
+const UPDATE_INTERVAL: Duration = Duration::from_millis(50);
+/// A shorter sleep counts only towards the total.
+const LONG_SLEEP: Duration = Duration::from_millis(500);
+/// A long sleep is idle if nothing runs in its last two thirds, or in so much of its end.
+const LONGEST_WINDOW: Duration = Duration::from_millis(1500);
+/// The window closes this early, so that it is surely still asleep then.
+const WINDOW_MARGIN: Duration = Duration::from_millis(100);
 
-pub const SAMPLE_INTERVAL: Duration = Duration::from_millis(50);
-
-/// For how long a process has asked to sleep, if that is what it is doing.
-pub fn requested_sleep(pid: i32) -> Option<Duration> {
-    let BlockingCall { number, arguments } = BlockingCall::read(pid)?;
-    let (timespec, is_deadline) = match number {
-        libc::SYS_nanosleep => (arguments[0], false),
-        libc::SYS_clock_nanosleep => (arguments[2], arguments[1] == libc::TIMER_ABSTIME as u64),
-        libc::SYS_pselect6 if arguments[0] == 0 => (arguments[4], false),
-        _ => return None,
-    };
-    let memory = ProcessMemory::open(pid.cast_unsigned())?;
-    let seconds = Duration::from_secs(memory.read_word(timespec, 0)?);
-    let nanoseconds = Duration::from_nanos(memory.read_word(timespec, 1)?);
-    let time = seconds.checked_add(nanoseconds)?;
-    if !is_deadline {
-        return Some(time);
-    }
-    let now = Duration::try_from(clock_gettime(ClockId::Monotonic)).unwrap_or_default();
-    time.checked_sub(now)
-}
-
-/// Identifies one sleep of one process.
-#[derive(Clone, Copy, PartialEq)]
-struct SleepId {
-    pid: i32,
-    number: u64,
-}
-
-impl From<&SleepState> for SleepId {
-    fn from(process: &SleepState) -> Self {
-        Self {
-            pid: process.pid,
-            number: process.sleep_count,
-        }
-    }
-}
-
-/// One look at every process. On a busy host that takes a while, and the processes go on meanwhile.
-struct Sample {
-    started_at: Instant,
-    ended_at: Instant,
-    processes: Vec<SleepState>,
-}
-
-impl Sample {
-    fn take() -> Self {
-        let started_at = Instant::now();
-        let processes = processes::sleep_states();
-        Self {
-            started_at,
-            ended_at: Instant::now(),
-            processes,
-        }
-    }
-
-    /// One that was at work may have gone to sleep before its sleeps were counted, so its count
-    /// says nothing.
-    fn sleepers(&self) -> impl Iterator<Item = &SleepState> {
-        self.processes.iter().filter(|process| !process.is_busy)
-    }
-
-    fn sleeps(&self) -> impl Iterator<Item = SleepId> {
-        self.sleepers().map(SleepId::from)
-    }
-
-    fn are_all_asleep(&self) -> bool {
-        self.processes.iter().all(|process| !process.is_busy)
-    }
-
-    /// Whether no process has run between `earlier` and this.
-    fn is_unchanged_since(&self, earlier: &Self) -> bool {
-        self.are_all_asleep() && earlier.are_all_asleep() && self.sleeps().eq(earlier.sleeps())
-    }
-
-    fn has_process(&self, pid: i32) -> bool {
-        self.processes.iter().any(|process| process.pid == pid)
-    }
-}
-
-/// Works out a program's [`IdleTime`] from samples that are taken while it runs.
 pub struct IdleMeter {
-    group: i32,
-    last_sample: Sample,
-    /// Since when no process has woken.
-    quiet_since: Instant,
-    timed_sleeps: Vec<TimedSleep>,
-    /// The processes that are older than the program.
-    older_pids: Vec<i32>,
-    idle: IdleTime,
+    /// All that the program starts has a greater one.
+    program_pid: i32,
+    total: SleepTotal,
+    watched: Vec<WatchedSleep>,
+    idle_sleeps: Vec<IdleSleep>,
 }
 
-/// A sleep of known length in the program's group.
-#[derive(Clone, Copy)]
-struct TimedSleep {
-    id: SleepId,
-    length: Duration,
-    earliest_end: Instant,
+/// The sleeps since the last process ended that they might have been waiting for.
+#[derive(Default)]
+struct SleepTotal {
+    earlier: Duration,
+    latest: Option<Sleep>,
 }
 
-impl TimedSleep {
-    fn has_run_out(&self, sample: &Sample) -> bool {
-        self.earliest_end <= sample.ended_at && sample.sleeps().all(|id| id != self.id)
+/// A long sleep that has yet to end.
+struct WatchedSleep {
+    sleep: Sleep,
+    /// As they were when the window opened. Their counters show any run in between.
+    threads: Option<Vec<ThreadState>>,
+}
+
+struct IdleSleep {
+    sleep: Sleep,
+    /// The program's other processes meanwhile. If one ends later, it was what the program waited
+    /// for.
+    own_processes: Vec<Process>,
+}
+
+fn all_survive(processes: &[Process], alive: &[Process]) -> bool {
+    processes.iter().all(|process| alive.contains(process))
+}
+
+impl SleepTotal {
+    fn add(&mut self, sleep: Sleep) {
+        self.earlier = self.at(sleep.began, &sleep.others);
+        self.latest = Some(sleep);
+    }
+
+    fn at(&self, time: Instant, alive: &[Process]) -> Duration {
+        match &self.latest {
+            Some(latest) if latest.is_over_at(time) && all_survive(&latest.others, alive) => {
+                self.earlier + latest.length
+            }
+            _ => Duration::ZERO,
+        }
+    }
+}
+
+impl WatchedSleep {
+    /// For how long the sleep must have gone on before the next look.
+    fn next_look(&self) -> Duration {
+        let length = self.sleep.length;
+        match self.threads {
+            None => length - LONGEST_WINDOW.min(length / 3 * 2),
+            Some(_) => length - WINDOW_MARGIN,
+        }
+    }
+
+    fn time_to_next_look(&self) -> Duration {
+        self.next_look().saturating_sub(self.sleep.began.elapsed())
     }
 }
 
 impl IdleMeter {
-    /// For the process group of a program that was started no earlier than `started_at`.
-    pub fn start(group: i32, started_at: Instant) -> Self {
-        let mut others = processes::sleep_states();
-        others.retain(|process| process.group != group);
+    pub fn new(program_pid: i32) -> Self {
         Self {
-            group,
-            last_sample: Sample {
-                started_at,
-                ended_at: started_at,
-                processes: Vec::new(),
-            },
-            quiet_since: started_at,
-            timed_sleeps: Vec::new(),
-            older_pids: others.iter().map(|process| process.pid).collect(),
-            idle: IdleTime::default(),
+            program_pid,
+            total: SleepTotal::default(),
+            watched: Vec::new(),
+            idle_sleeps: Vec::new(),
         }
     }
 
-    /// Takes a sample if one is due.
-    pub fn sample(&mut self) {
-        if self.last_sample.started_at.elapsed() >= SAMPLE_INTERVAL {
-            self.add_sample(Sample::take(), requested_sleep);
+    pub fn time_to_next_update(&self) -> Duration {
+        let looks = self.watched.iter().map(WatchedSleep::time_to_next_look);
+        looks.fold(UPDATE_INTERVAL, Duration::min)
+    }
+
+    /// Takes the sleeps that have begun since the last time.
+    pub fn update(&mut self, sleeps: Vec<Sleep>) {
+        for sleep in sleeps {
+            if sleep.length >= LONG_SLEEP {
+                self.watched.push(WatchedSleep {
+                    sleep: sleep.clone(),
+                    threads: None,
+                });
+            }
+            self.total.add(sleep);
+        }
+        for watched in std::mem::take(&mut self.watched) {
+            if watched.time_to_next_look().is_zero() {
+                self.look_at(watched);
+            } else {
+                self.watched.push(watched);
+            }
         }
     }
 
-    pub fn finish(mut self) -> IdleTime {
-        self.end_quiet_period(&Sample::take());
-        self.idle
-    }
-
-    fn add_sample(&mut self, sample: Sample, sleep_length: fn(i32) -> Option<Duration>) {
-        if !sample.is_unchanged_since(&self.last_sample) {
-            self.end_quiet_period(&sample);
-            self.timed_sleeps = sample
-                .sleepers()
-                .filter(|process| process.group == self.group)
-                .filter_map(|process| self.timed_sleep(process.into(), sleep_length))
-                .collect();
-            self.quiet_since = sample.ended_at;
+    fn look_at(&mut self, mut watched: WatchedSleep) {
+        let threads: Vec<ThreadState> = processes::threads().collect();
+        let Some(earlier_threads) = &watched.threads else {
+            watched.threads = Some(threads);
+            self.watched.push(watched);
+            return;
+        };
+        let sleep = watched.sleep;
+        let is_still_asleep = threads.iter().any(|thread| thread.id == sleep.pid);
+        let has_nothing_run =
+            *earlier_threads == threads && threads.iter().all(|thread| !thread.is_busy);
+        if is_still_asleep && has_nothing_run {
+            let mut own_processes = processes::list_beside(sleep.pid);
+            own_processes.retain(|process| process.pid > self.program_pid);
+            self.idle_sleeps.push(IdleSleep {
+                sleep,
+                own_processes,
+            });
         }
-        self.last_sample = sample;
     }
 
-    fn timed_sleep(
-        &self,
-        id: SleepId,
-        sleep_length: fn(i32) -> Option<Duration>,
-    ) -> Option<TimedSleep> {
-        if let Some(known) = self.timed_sleeps.iter().find(|sleep| sleep.id == id) {
-            return Some(*known);
-        }
-        let length = sleep_length(id.pid)?;
-        let earliest_end = self.last_sample.started_at.checked_add(length)?;
-        Some(TimedSleep {
-            id,
-            length,
-            earliest_end,
-        })
-    }
-
-    fn end_quiet_period(&mut self, sample: &Sample) {
-        let period = self
-            .last_sample
-            .started_at
-            .saturating_duration_since(self.quiet_since);
-        let finished_sleeps = self
-            .timed_sleeps
+    /// For when the program has ended.
+    pub fn finish(mut self, last_sleeps: Vec<Sleep>) -> IdleTime {
+        self.update(last_sleeps);
+        let now = Instant::now();
+        let alive = processes::list();
+        let longest = self
+            .idle_sleeps
             .iter()
-            .filter(|sleep| sleep.has_run_out(sample));
-        if let Some(length) = finished_sleeps.map(|sleep| sleep.length).max() {
-            self.idle.longest = self.idle.longest.max(period);
-            self.idle.total += length;
-        } else if !period.is_zero() {
-            // Something other than the program's own timer ended it, so there was something to wait
-            // for.
-            self.idle = IdleTime::default();
-        }
-        // The program may also have been waiting for an older process to end.
-        let older_count = self.older_pids.len();
-        self.older_pids.retain(|pid| sample.has_process(*pid));
-        if self.older_pids.len() < older_count {
-            self.idle.total = Duration::ZERO;
+            .filter(|idle| idle.sleep.is_over_at(now) && all_survive(&idle.own_processes, &alive))
+            .map(|idle| idle.sleep.length)
+            .max();
+        IdleTime {
+            longest: longest.unwrap_or_default(),
+            total: self.total.at(now, &alive),
         }
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use std::ops::Range;
-
     use super::*;
 
-    /// Whether the one process is at work, and how often it has gone to sleep.
-    type Seen = (bool, u64);
-    const ASLEEP: Seen = (false, 1);
-    const AT_WORK: Seen = (true, 1);
-    const ASLEEP_AGAIN: Seen = (false, 2);
+    const SECOND: Duration = Duration::from_secs(1);
 
-    /// The seconds of sleep in these samples, each with its milliseconds, of a process that sleeps
-    /// for a second at a time.
-    fn seconds_slept(samples: &[(Range<u64>, Seen)]) -> u64 {
-        let began = Instant::now();
-        let at = |milliseconds| began + Duration::from_millis(milliseconds);
-        let mut meter = IdleMeter::start(7, began);
-        meter.older_pids.clear();
-        for (span, (is_busy, sleep_count)) in samples.iter().cloned() {
-            let processes = vec![SleepState {
-                pid: 7,
-                group: 7,
-                sleep_count,
-                is_busy,
-            }];
-            let sample = Sample {
-                started_at: at(span.start),
-                ended_at: at(span.end),
-                processes,
-            };
-            meter.add_sample(sample, |_| Some(Duration::from_secs(1)));
+    fn process(pid: i32) -> Process {
+        Process {
+            pid,
+            started: 0,
+            parent: 1,
+            command: String::new(),
+            busy: false,
         }
-        meter.idle.total.as_secs()
+    }
+
+    /// The total after sleeps of a second each, given by when they begin and who else is there. The
+    /// program ends after ten seconds, and leaves the process 1.
+    fn seconds_slept(sleeps: &[(f32, &[i32])]) -> u64 {
+        let start = Instant::now();
+        let mut total = SleepTotal::default();
+        for (began, others) in sleeps {
+            total.add(Sleep {
+                pid: 7,
+                began: start + Duration::from_secs_f32(*began),
+                length: SECOND,
+                others: others.iter().copied().map(process).collect(),
+            });
+        }
+        total.at(start + 10 * SECOND, &[process(1)]).as_secs()
     }
 
     #[test]
-    fn a_sleep_counts_once_it_is_over_even_if_the_sleeper_has_yet_to_run() {
-        assert_eq!(
-            seconds_slept(&[(50..51, ASLEEP), (950..951, ASLEEP), (1000..1001, AT_WORK)]),
-            1
-        );
-        assert_eq!(
-            seconds_slept(&[(50..51, ASLEEP), (950..951, ASLEEP), (1000..1001, ASLEEP)]),
-            0
-        );
+    fn sleeps_add_up_by_what_they_ask_for_however_late_they_come() {
+        assert_eq!(seconds_slept(&[(0.0, &[]), (1.0, &[1]), (5.0, &[1])]), 3);
+    }
+
+    #[test]
+    fn sleeps_until_a_process_has_ended_were_a_wait_for_it() {
+        assert_eq!(seconds_slept(&[(0.0, &[2]), (1.0, &[2]), (2.0, &[])]), 1);
+        assert_eq!(seconds_slept(&[(0.0, &[1, 2]), (1.0, &[1, 2])]), 0);
     }
 
     #[test]
     fn a_sleep_that_is_cut_short_shows_that_there_was_something_to_wait_for() {
-        let two_sleeps = |end| {
-            seconds_slept(&[
-                (50..51, ASLEEP),
-                (1000..1001, AT_WORK),
-                (1050..1051, ASLEEP_AGAIN),
-                (1400..1401, ASLEEP_AGAIN),
-                (end..end + 1, (true, 2)),
-            ])
-        };
-        assert_eq!(two_sleeps(2000), 2);
-        assert_eq!(two_sleeps(1500), 0);
-    }
-
-    #[test]
-    fn a_sleep_counts_if_it_begins_in_the_middle_of_a_sample() {
-        assert_eq!(
-            seconds_slept(&[
-                (50..200, AT_WORK),
-                (250..251, ASLEEP),
-                (950..951, ASLEEP),
-                (1150..1151, AT_WORK)
-            ]),
-            1
-        );
-    }
-
-    #[test]
-    fn a_sleep_counts_if_it_ends_in_the_middle_of_a_sample() {
-        assert_eq!(
-            seconds_slept(&[(50..51, ASLEEP), (850..851, ASLEEP), (900..1100, AT_WORK)]),
-            1
-        );
+        assert_eq!(seconds_slept(&[(0.0, &[]), (1.0, &[]), (1.5, &[])]), 1);
+        assert_eq!(seconds_slept(&[(0.0, &[]), (9.5, &[])]), 0);
     }
 }

@@ -33,6 +33,7 @@ mod rootfs;
 mod sandbox;
 pub mod scratch;
 mod server;
+mod sleeps;
 mod staging;
 mod substitution;
 mod supervisor;

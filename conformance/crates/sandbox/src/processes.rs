@@ -107,15 +107,6 @@ impl Descendant {
             busy: self.is_busy(),
         }
     }
-
-    fn sleep_state(&self) -> Option<SleepState> {
-        Some(SleepState {
-            pid: self.stat.pid,
-            group: self.stat.pgrp,
-            sleep_count: self.dir.status().ok()?.voluntary_ctxt_switches?,
-            is_busy: self.is_busy(),
-        })
-    }
 }
 
 /// Without those that are exiting.
@@ -125,6 +116,16 @@ pub fn list() -> Vec<Process> {
         .filter(|process| !process.is_exiting())
         .map(Descendant::to_process)
         .collect()
+}
+
+/// All but one process and those that it descends from.
+pub fn list_beside(pid: i32) -> Vec<Process> {
+    let mut others = list();
+    let mut next = pid;
+    while let Some(index) = others.iter().position(|process| process.pid == next) {
+        next = others.remove(index).parent;
+    }
+    others
 }
 
 pub fn is_any_busy() -> bool {
@@ -209,22 +210,6 @@ pub fn longest_wait_for_cpu(group: i32) -> Duration {
         }
     }
     Duration::from_nanos(longest)
-}
-
-/// What tells whether a process has woken between two looks.
-pub struct SleepState {
-    pub pid: i32,
-    pub group: i32,
-    /// How often it has gone to sleep.
-    pub sleep_count: u64,
-    pub is_busy: bool,
-}
-
-pub fn sleep_states() -> Vec<SleepState> {
-    descendants()
-        .iter()
-        .filter_map(Descendant::sleep_state)
-        .collect()
 }
 
 /// What tells whether a thread can run, and whether it has run between two looks.

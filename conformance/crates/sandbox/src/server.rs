@@ -29,7 +29,7 @@ use crate::supervisor::{Collect, Supervisor, SupervisorOptions, TICK};
 use crate::trace::Tracer;
 use crate::vm::kernel_snapshot::KernelSnapshot;
 use crate::write_layers::WriteLayers;
-use crate::{files, idle, processes, substitution, sys, systemd};
+use crate::{files, processes, sleeps, substitution, sys, systemd};
 
 /// The longest wait for a busy service to go idle.
 const IDLE_LIMIT: Duration = Duration::from_secs(2);
@@ -257,7 +257,7 @@ impl Server {
     }
 
     fn requested_sleep(&self, pid: i32) -> Option<Duration> {
-        let slice = idle::requested_sleep(pid)?;
+        let slice = sleeps::requested_by(pid)?;
         let skipper = self.supervisor.time_skipper.as_ref();
         let whole = skipper.and_then(|skipper| skipper.time_left_for(pid));
         Some(whole.unwrap_or(slice))

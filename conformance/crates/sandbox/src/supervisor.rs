@@ -16,8 +16,9 @@ use crate::capture::Capture;
 use crate::channel::WAIT_NOTICE;
 use crate::clock::Stopwatch;
 use crate::fast_time::TimeSkipper;
-use crate::idle::{IdleMeter, SAMPLE_INTERVAL};
+use crate::idle::IdleMeter;
 use crate::protocol::{ExecResult, IdleLimit, Interrupt, Termination, Tracing};
+use crate::sleeps::Sleep;
 use crate::trace::Tracer;
 use crate::waiting::WaitMeter;
 use crate::{processes, sys};
@@ -210,7 +211,7 @@ impl Supervisor {
             skipper.begin();
         }
         let stopwatch = Stopwatch::start();
-        let before_spawn = Instant::now();
+
         let mut result = ExecResult::default();
         let mut wait_meter = WaitMeter::start();
         let mut idle_meter = None;
@@ -218,7 +219,7 @@ impl Supervisor {
             Ok(pid) => {
                 result.pid = pid.as_raw_pid();
                 if self.traces_usage() {
-                    idle_meter = Some(IdleMeter::start(result.pid, before_spawn));
+                    idle_meter = Some(IdleMeter::new(result.pid));
                 }
                 self.wait_or_kill(
                     pid,
@@ -243,7 +244,7 @@ impl Supervisor {
             tracer.release();
         }
         if let Some(idle_meter) = idle_meter {
-            result.idle = idle_meter.finish();
+            result.idle = idle_meter.finish(self.take_sleeps());
         }
         result.elapsed = stopwatch.elapsed() + wait_meter.skipped();
         result.truncated =
@@ -251,6 +252,13 @@ impl Supervisor {
         result.stdout = self.streams[STDOUT].take();
         result.stderr = self.streams[STDERR].take_text();
         Ok(result)
+    }
+
+    fn take_sleeps(&self) -> Vec<Sleep> {
+        self.tracer
+            .as_ref()
+            .map(Tracer::take_sleeps)
+            .unwrap_or_default()
     }
 
     pub(crate) fn traces_usage(&self) -> bool {
@@ -269,13 +277,6 @@ impl Supervisor {
         mut idle_meter: Option<&mut IdleMeter>,
     ) -> Result<Exit> {
         let raw_pid = pid.as_raw_pid();
-        let poll_interval = if options.interrupt.is_some() {
-            TICK
-        } else if idle_meter.is_some() {
-            SAMPLE_INTERVAL
-        } else {
-            Duration::MAX
-        };
         let mut must_announce_wait = self.announces_waits;
         let cut_short = loop {
             let elapsed = stopwatch.elapsed() + wait_meter.skipped();
@@ -309,6 +310,11 @@ impl Supervisor {
             {
                 break Ok(Termination::Flooded.into());
             }
+            let poll_interval = match &idle_meter {
+                _ if options.interrupt.is_some() => TICK,
+                Some(idle_meter) => idle_meter.time_to_next_update(),
+                None => Duration::MAX,
+            };
             let pause = time_left
                 .min(poll_interval)
                 .min(wait_meter.time_to_next_look())
@@ -325,7 +331,7 @@ impl Supervisor {
                 let _ = rustix::io::write(&self.control, WAIT_NOTICE.as_bytes());
             }
             if let Some(idle_meter) = &mut idle_meter {
-                idle_meter.sample();
+                idle_meter.update(self.take_sleeps());
             }
         };
         self.kill_group(pid);

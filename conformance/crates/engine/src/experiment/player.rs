@@ -5,7 +5,7 @@ use std::time::Duration;
 use ocfkit_driver::{Call, Step, Transcript};
 use ocfkit_findings::{Unjudged, UnjudgedCause};
 use ocfkit_ocf::{Action, State};
-use ocfkit_sandbox::Tracing;
+use ocfkit_sandbox::{HostObjects, Tracing};
 
 use super::description::{Experiment, Impact};
 use super::recording::{ObservedCall, Recording};
@@ -42,7 +42,12 @@ impl RuleContext<'_> {
     pub fn record(&self, experiment: &Experiment) -> RuleResult<Recording> {
         let waits_for_helpers = self.leaves_only_helpers()?;
         let mut case = self.case_for(experiment)?;
-        let foreign = case.begin_witness(self.files_to_watch(experiment))?.clone();
+        let foreign = case.begin_witness(self.files_to_watch(experiment))?;
+        let initial_objects = if experiment.is_undisturbed() {
+            foreign.clone()
+        } else {
+            HostObjects::new()
+        };
         let mut calls = Vec::new();
         let mut start_has_failed = false;
         let mut follows_fault = false;
@@ -91,7 +96,7 @@ impl RuleContext<'_> {
             experiment: experiment.clone(),
             transcript: case.transcript.clone(),
             calls,
-            initial_objects: foreign,
+            initial_objects,
         })
     }
 

@@ -21,7 +21,7 @@ pub struct Recording {
     pub experiment: Experiment,
     pub transcript: Transcript,
     pub calls: Vec<ObservedCall>,
-    /// What the host held before the first step.
+    /// What the host held before the first step. It is kept only for an undisturbed run.
     pub initial_objects: HostObjects,
 }
 

@@ -38,6 +38,12 @@ pub enum TestAction {
 }
 
 impl Test {
+    /// The tracer keeps a mocked command from running, and a rule may read the commands.
+    pub(super) fn needs_tracing(&self) -> bool {
+        let mut actions = self.steps.iter().map(|step| &step.action);
+        actions.any(|action| matches!(action, TestAction::Mock(_) | TestAction::Rule { .. }))
+    }
+
     pub(crate) fn driver_steps(&self) -> impl Iterator<Item = &Step> {
         self.steps.iter().flat_map(|step| match &step.action {
             TestAction::Call(call, _) => std::slice::from_ref(call),

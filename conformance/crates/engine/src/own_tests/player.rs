@@ -274,7 +274,9 @@ impl<'a> TestPass<'a> {
             let kind = self.player.resource_kind.get_or_init(discover).clone()?;
             options.resource_kind = Some(kind);
         }
-        options.tracing = Tracing::Commands;
+        if self.test.needs_tracing() {
+            options.tracing = Tracing::Commands;
+        }
         options.follows_lines = self.follows_lines;
         Ok(options)
     }

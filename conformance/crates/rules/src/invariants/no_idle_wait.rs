@@ -17,7 +17,7 @@ pub static RULE: Rule = Rule {
     check: Check::Invariant(check),
 };
 
-/// Somewhat less than one second and two, since the host is only sampled.
+/// Somewhat less than one second and two, since a sleep until a deadline asks for a little less.
 const LIMIT: Duration = Duration::from_millis(700);
 const LIMIT_WITH_A_PROCESS: Duration = Duration::from_millis(1500);
 

@@ -22,7 +22,9 @@ fn check(context: &RuleContext) -> RuleResult {
         return NotPassed::inapplicable("it is not checked as a clone");
     }
     context.first_life_cycle.need_running()?;
-    context.in_every_state(|case, state| notify_about_peer(context, case, state))?;
+    context.with_trial(Markers::Forbidden, |trial| {
+        trial.in_every_state(|case, state| notify_about_peer(trial, case, state))
+    })?;
     context.judge_earlier_calls(|transcript, call| {
         let is_wrong = is_refused(call) && call.is_ordinary && !call.timed_out();
         is_wrong.then(|| Failure::wrong_result(transcript, call, Code::SUCCESS))

@@ -61,7 +61,7 @@ pub enum InterruptPoint {
 pub struct IdleTime {
     /// In one piece, with every other process asleep too.
     pub longest: Duration,
-    /// In all, since the last of the older processes ended.
+    /// In all, since the last of the other processes ended.
     pub total: Duration,
 }
 

@@ -84,7 +84,7 @@ pub fn build_filter(tracing: Tracing) -> Option<Vec<sock_filter>> {
         Tracing::Off => return None,
         Tracing::Commands => (&[], &[]),
         Tracing::CommandsAndPauses => (&SLEEPS, SELECTS),
-        Tracing::Usage => (FILE_CALLS, &[]),
+        Tracing::Usage => (&[FILE_CALLS, &SLEEPS].concat(), SELECTS),
     };
     let notify = return_action(libc::SECCOMP_RET_USER_NOTIF);
     let allow = return_action(libc::SECCOMP_RET_ALLOW);

@@ -13,12 +13,15 @@ use rustix::process::{Pid, getpgid, getsid};
 
 use super::syscalls::{Syscall, build_filter};
 use crate::process_memory::ProcessMemory;
+use crate::processes::BlockingCall;
 use crate::protocol::{
     Exec, ExecResult, ForbiddenCalls, InterruptPoint, Invocation, TracedCommand, Tracing,
 };
+use crate::sleeps::Sleep;
 use crate::sys::seccomp::Listener;
 
 const MAX_COMMANDS: usize = 2000;
+const MAX_SLEEPS: usize = 2000;
 const MAX_PATHS: usize = 2000;
 /// Nothing that is read there belongs to a resource.
 const SYSTEM_TREES: [&str; 5] = ["/proc/", "/sys/", "/dev/", "/lib/", "/usr/"];
@@ -45,6 +48,8 @@ struct TraceState {
     held_call: Option<HeldCall>,
     forbidden: ForbiddenCalls,
     refused_programs: BTreeSet<String>,
+    /// Those of the supervised group that have yet to be taken.
+    sleeps: Vec<Sleep>,
 }
 
 /// A system call that has been left unanswered, so that its caller waits.
@@ -99,6 +104,11 @@ impl Tracer {
         state.group = None;
         state.command_count = 0;
         state.hold_at = hold_at;
+        state.sleeps.clear();
+    }
+
+    pub fn take_sleeps(&self) -> Vec<Sleep> {
+        take(&mut self.state().sleeps)
     }
 
     /// Whether the tracing thread has work in hand.
@@ -246,6 +256,15 @@ impl Tracer {
             state.command_count += 1;
             InterruptPoint::Command(state.command_count)
         } else {
+            if self.tracing == Tracing::Usage && state.sleeps.len() < MAX_SLEEPS {
+                let sleep_call = BlockingCall {
+                    number: call.data.nr.into(),
+                    arguments: call.data.args,
+                };
+                state
+                    .sleeps
+                    .extend(Sleep::begin(call.pid.cast_signed(), &sleep_call));
+            }
             InterruptPoint::FirstPause
         };
         if state.hold_at != Some(point) {
