@@ -234,7 +234,7 @@ fn with_a_baseline_what_failed_comes_first_and_shows_at_once() {
         log.find(text)
             .unwrap_or_else(|| panic!("no {text:?} in {log}"))
     };
-    assert!(position("rule unknown-action begins") < position("rule probe-when-stopped begins"));
+    assert!(position("rule unknown-action begins") < position("rule start-when-running begins"));
     assert!(position("found must unknown-action") < position("rule within-timeout begins"));
 }
 

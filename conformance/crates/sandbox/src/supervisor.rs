@@ -241,7 +241,7 @@ impl Supervisor {
             result.clock_is_ahead_since = skipper.first_skipped_at;
         }
         if let Some(tracer) = &self.tracer {
-            tracer.release();
+            result.command_count = tracer.release();
         }
         if let Some(idle_meter) = idle_meter {
             result.idle = idle_meter.finish(self.take_sleeps());

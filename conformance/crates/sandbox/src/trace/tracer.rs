@@ -125,13 +125,14 @@ impl Tracer {
         Some(self.state().held_call.as_ref()?.since)
     }
 
-    /// Lets a held call go on.
-    pub fn release(&self) {
+    /// Lets a held call go on, and returns how many commands the program's group has run.
+    pub fn release(&self) -> usize {
         let mut state = self.state();
         state.hold_at = None;
         if let Some(call) = state.held_call.take() {
             self.listener.allow(call.id);
         }
+        state.command_count
     }
 
     /// Moves what was recorded into `result`.
@@ -141,7 +142,7 @@ impl Tracer {
             .into_iter()
             .map(|(words, times)| TracedCommand { words, times })
             .collect();
-        result.command_count = state.command_count;
+
         result.invocations = take(&mut state.invocations);
         result.reads = take(&mut state.reads).into_iter().collect();
         result.tested_programs = take(&mut state.tested_programs).into_iter().collect();
