@@ -102,6 +102,9 @@ fn a_process_that_writes_for_a_while_after_stop_is_seen() {
     check("for n in 1 2 3; do echo $n >>$pidfile.log; sleep 1; done")
         .exits(1)
         .says("pid.log");
+    // A hundred short-lived processes, each of which starts the next.
+    check("hop() { sleep 0.02; if [ $1 = 100 ]; then echo saved >>$pidfile.data; else hop $(($1 + 1)) & fi; }; hop 1")
+.exits(1).says("went on writing to /ocfkit/dir/pid.data");
     check("echo goodbye >$pidfile.log").exits(0);
 }
 

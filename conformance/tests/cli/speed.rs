@@ -92,6 +92,15 @@ fn no_failure_rests_on_a_shortcut() {
 }
 
 #[test]
+fn a_process_that_lasts_only_on_the_fast_clock_is_no_service() {
+    // The uptime keeps the kernel's clock, so in real time this ends after two or three seconds.
+    let helper = r#"perl -e 'sub up { open my $f, "/proc/uptime"; (split " ", <$f>)[0] } $end = up + 2; sleep 1 while up < $end'"#;
+    let changes = format!("start() {{ sound_start; {helper} & }}");
+    let subject = check(&changes, "--plain --only pipes-released,start-when-stopped");
+    assert_eq!(subject["verdict"], "conformant", "{subject}");
+}
+
+#[test]
 fn a_timeout_is_waited_out_in_real_time_and_only_once() {
     let options = "--plain --only stop-after-crash --timeout stop=8s";
     let scratch = Scratch::new();
@@ -234,7 +243,9 @@ fn with_a_baseline_what_failed_comes_first_and_shows_at_once() {
         log.find(text)
             .unwrap_or_else(|| panic!("no {text:?} in {log}"))
     };
-    assert!(position("rule unknown-action begins") < position("rule start-when-running begins"));
+    for other in ["probe-when-stopped", "start-when-running"] {
+        assert!(position("rule unknown-action begins") < position(&format!("rule {other} begins")));
+    }
     assert!(position("found must unknown-action") < position("rule within-timeout begins"));
 }
 

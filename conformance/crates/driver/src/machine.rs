@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 use std::mem::{replace, take};
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use anyhow::{Context, Result, ensure};
 use ocfkit_mocks::Mocks;
@@ -137,7 +137,8 @@ impl Machine {
 
     /// Waits for the processes to end, and returns those that do not.
     pub fn lasting_processes(&mut self, processes: &[Process]) -> Result<Vec<Process>> {
-        self.sandbox.wait_for_exit(processes, MAX_HELPER_LIFETIME)
+        let wait = self.sandbox.wait_for_exit(processes, MAX_HELPER_LIFETIME)?;
+        Ok(wait.survivors)
     }
 
     /// Waits until the agent's processes have ended, or count as a service.
@@ -278,8 +279,11 @@ impl Machine {
     /// that they write meanwhile. One last write to a log does not count.
     pub fn find_late_write(&mut self) -> Result<Option<String>> {
         let mut written_logs = BTreeSet::new();
-        for _ in 0..MAX_HELPER_LIFETIME.div_duration_f32(LATE_WRITE_POLL) as usize {
-            let processes = self.agent_processes()?;
+        let started_at = Instant::now();
+        let mut skipped_time = Duration::ZERO;
+        loop {
+            let is_last_look = started_at.elapsed() + skipped_time >= MAX_HELPER_LIFETIME;
+            let processes = self.settled_processes()?;
             for path in self.take_file_changes()?.paths {
                 if !self.is_regular_file(&path) {
                     continue;
@@ -289,12 +293,12 @@ impl Machine {
                 }
                 written_logs.insert(path);
             }
-            if processes.is_empty() {
-                break;
+            if processes.is_empty() || is_last_look {
+                return Ok(None);
             }
-            self.sandbox.wait_for_exit(&processes, LATE_WRITE_POLL)?;
+            let wait = self.sandbox.wait_for_exit(&processes, LATE_WRITE_POLL)?;
+            skipped_time += wait.skipped_time;
         }
-        Ok(None)
     }
 
     fn is_regular_file(&self, path: &str) -> bool {

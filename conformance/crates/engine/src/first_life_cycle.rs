@@ -269,7 +269,7 @@ impl FirstLifeCycle {
     }
 
     /// For how long a call on trial may have nothing to do.
-    pub(crate) fn trial_max_idle(&self) -> Duration {
+    pub(crate) fn patience(&self) -> Duration {
         let usual = self.calls().map(|call| call.execution.waited).max();
         TRIAL_PATIENCE + usual.unwrap_or_default()
     }
@@ -320,7 +320,6 @@ fn session_options(mode: CloneMode, hanging: &[Action]) -> SessionOptions<'_> {
     SessionOptions {
         mode,
         hanging_actions: hanging,
-
         max_wait: Some(MAX_WAIT),
         ..SessionOptions::default()
     }

@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use procfs::{Current, Uptime};
+use rustix::time::{ClockId, clock_gettime};
 
 /// How many times longer work takes on an emulated processor. Sleep takes no longer.
 pub const EMULATION_SLOWDOWN: u32 = 10;
@@ -14,6 +15,11 @@ static IS_EMULATED: AtomicBool = AtomicBool::new(false);
 /// work.
 pub fn allow_for_emulation() {
     IS_EMULATED.store(true, Ordering::Relaxed);
+}
+
+/// The reading of the kernel's monotonic clock, against which programs set their deadlines.
+pub fn monotonic_now() -> Duration {
+    Duration::try_from(clock_gettime(ClockId::Monotonic)).unwrap_or_default()
 }
 
 /// Measures elapsed time, with the time that an emulated processor was at work scaled down.

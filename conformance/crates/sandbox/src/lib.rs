@@ -54,10 +54,10 @@ pub use host::{Confinement, SandboxHost, SandboxRefused, UnmetRequirement};
 pub use host_object::{Address, HostObject, HostObjects, IptablesRule, ObjectKind, Route};
 pub use namespace_owner::namespace_owner_main;
 pub use protocol::{
-    CallPattern, DamagedFile, Exec, ExecResult, FileChange, FileKind, FileStamp, ForbiddenCalls,
-    GUEST_PROGRAM, IdleLimit, Interrupt, InterruptPoint, Invocation, NAMESPACE_OWNER_PROGRAM,
-    Process, SHARED_DIR, SandboxFacts, SandboxSpec, Termination, TracedCommand, Tracing, WORK_DIR,
-    WrittenFiles,
+    CallPattern, DamagedFile, Exec, ExecResult, ExitWait, FileChange, FileKind, FileStamp,
+    ForbiddenCalls, GUEST_PROGRAM, IdleLimit, Interrupt, InterruptPoint, Invocation,
+    NAMESPACE_OWNER_PROGRAM, Process, SHARED_DIR, SandboxFacts, SandboxSpec, Termination,
+    TracedCommand, Tracing, WORK_DIR, WrittenFiles,
 };
 pub use sandbox::Sandbox;
 pub use supervisor::{Collect, Supervisor, SupervisorOptions};

@@ -11,7 +11,7 @@ use crate::channel::Channel;
 use crate::equipment::DiskFault;
 use crate::host_object::HostObjects;
 use crate::protocol::{
-    BootReply, DamagedFile, Exec, ExecResult, FileKind, ForbiddenCalls, Process, Request,
+    BootReply, DamagedFile, Exec, ExecResult, ExitWait, FileKind, ForbiddenCalls, Process, Request,
     Termination, WrittenFiles,
 };
 use crate::vm::GuestLease;
@@ -92,12 +92,8 @@ impl Sandbox {
         self.ask(Request::WaitUntilIdle)
     }
 
-    /// Waits up to `limit` for the processes to end, and returns the survivors.
-    pub fn wait_for_exit(
-        &mut self,
-        processes: &[Process],
-        limit: Duration,
-    ) -> Result<Vec<Process>> {
+    /// Waits up to `limit` for the processes to end.
+    pub fn wait_for_exit(&mut self, processes: &[Process], limit: Duration) -> Result<ExitWait> {
         self.ask(Request::WaitForExit {
             processes: processes.to_vec(),
             limit,

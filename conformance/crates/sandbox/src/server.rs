@@ -21,8 +21,8 @@ use crate::fast_time::TimeSkipper;
 use crate::host_object::HostObjects;
 use crate::inventory::{self, network::NetworkCache};
 use crate::protocol::{
-    BootReply, DamagedFile, Exec, ExecResult, ForbiddenCalls, Process, Request, SandboxSpec,
-    Termination,
+    BootReply, DamagedFile, Exec, ExecResult, ExitWait, ForbiddenCalls, Process, Request,
+    SandboxSpec, Termination,
 };
 use crate::rootfs::run_dir;
 use crate::supervisor::{Collect, Supervisor, SupervisorOptions, TICK};
@@ -347,9 +347,7 @@ impl Server {
         if self.supervisor.traces_usage() {
             self.wait_until_idle()?;
         }
-        if let Some(tracer) = &self.supervisor.tracer {
-            tracer.collect(&mut result);
-        }
+        self.supervisor.collect_trace(&mut result);
         result.syslog = self.supervisor.syslog.take_text();
         result.pids = self.first_pid..processes::next_pid();
         Ok(result)
@@ -393,7 +391,7 @@ impl Server {
         alive.is_empty() || !self.supervisor.tracer.as_ref().is_some_and(Tracer::is_busy)
     }
 
-    fn wait_for_exit(&mut self, awaited: &[Process], limit: Duration) -> Result<Vec<Process>> {
+    fn wait_for_exit(&mut self, awaited: &[Process], limit: Duration) -> Result<ExitWait> {
         let stopwatch = Stopwatch::start();
         let mut skipped = Duration::ZERO;
         loop {
@@ -401,7 +399,10 @@ impl Server {
             alive.retain(|process| awaited.contains(process));
             let time_left = limit.saturating_sub(stopwatch.elapsed() + skipped);
             if alive.is_empty() || time_left.is_zero() {
-                return Ok(alive);
+                return Ok(ExitWait {
+                    survivors: alive,
+                    skipped_time: skipped,
+                });
             }
             skipped += self.supervisor.skip_time(time_left);
             let pause = self.supervisor.time_to_next_skip().min(25 * TICK);
@@ -444,9 +445,7 @@ impl Server {
         exec.env.insert("PATH".into(), TOOL_PATH.into());
         exec.keep_bytes = 1 << 20;
         let mut result = self.supervise(&exec)?;
-        if let Some(tracer) = &self.supervisor.tracer {
-            tracer.collect(&mut result);
-        }
+        self.supervisor.collect_trace(&mut result);
         Ok(result)
     }
 

@@ -2,8 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use rustix::time::{ClockId, clock_gettime};
-
+use crate::clock;
 use crate::process_memory::ProcessMemory;
 use crate::processes::{self, BlockingCall};
 use crate::protocol::Process;
@@ -55,6 +54,5 @@ fn length_of(pid: i32, call: &BlockingCall) -> Option<Duration> {
     if !is_deadline {
         return Some(time);
     }
-    let now = Duration::try_from(clock_gettime(ClockId::Monotonic)).unwrap_or_default();
-    time.checked_sub(now)
+    time.checked_sub(clock::monotonic_now())
 }

@@ -254,6 +254,13 @@ impl Supervisor {
         Ok(result)
     }
 
+    /// Adds what has been traced since this was last called.
+    pub(crate) fn collect_trace(&self, result: &mut ExecResult) {
+        if let Some(tracer) = &self.tracer {
+            tracer.collect(result);
+        }
+    }
+
     fn take_sleeps(&self) -> Vec<Sleep> {
         self.tracer
             .as_ref()
@@ -285,30 +292,15 @@ impl Supervisor {
                 self.terminations.remove(&raw_pid);
                 return Ok(termination.into());
             }
-            if self.is_interrupt_due(options.interrupt, time_left) {
-                break Ok(Termination::Interrupted.into());
+            if let Some(exit) = self.due_exit(&options, time_left, wait_meter) {
+                break Ok(exit);
             }
             if time_left.is_zero() {
                 let was_starved = self.was_starved(raw_pid, options.timeout, stopwatch);
                 break was_starved.map(|was_starved| Exit {
-                    termination: Termination::TimedOut,
                     was_starved,
-                    was_given_up: false,
+                    ..Termination::TimedOut.into()
                 });
-            }
-            if options
-                .idle_limit
-                .is_some_and(|limit| wait_meter.has_reached(limit))
-            {
-                break Ok(Exit {
-                    termination: Termination::TimedOut,
-                    was_starved: false,
-                    was_given_up: true,
-                });
-            }
-            if self.streams[STDOUT].total_bytes() + self.streams[STDERR].total_bytes() > FLOOD_BYTES
-            {
-                break Ok(Termination::Flooded.into());
             }
             let poll_interval = match &idle_meter {
                 _ if options.interrupt.is_some() => TICK,
@@ -336,6 +328,29 @@ impl Supervisor {
         };
         self.kill_group(pid);
         cut_short
+    }
+
+    /// Why the program is to be cut short now, if for any reason but its timeout.
+    fn due_exit(
+        &self,
+        options: &SupervisorOptions,
+        time_left: Duration,
+        wait_meter: &WaitMeter,
+    ) -> Option<Exit> {
+        if self.is_interrupt_due(options.interrupt, time_left) {
+            return Some(Termination::Interrupted.into());
+        }
+        let has_idled_too_long = options
+            .idle_limit
+            .is_some_and(|limit| wait_meter.has_reached(limit));
+        if has_idled_too_long && !time_left.is_zero() {
+            return Some(Exit {
+                was_given_up: true,
+                ..Termination::TimedOut.into()
+            });
+        }
+        let output_bytes = self.streams[STDOUT].total_bytes() + self.streams[STDERR].total_bytes();
+        (output_bytes > FLOOD_BYTES).then(|| Termination::Flooded.into())
     }
 
     /// Whether the tracer has held the program for long enough.

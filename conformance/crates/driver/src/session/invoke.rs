@@ -37,10 +37,10 @@ impl<'a> Session<'a> {
         let allowed = self.allowed_time(&request);
         let announced = allowed.min(self.options.max_wait.unwrap_or(allowed));
         let mut waited = announced.min(self.give_up_after.unwrap_or(announced));
-        let trial_max_idle = self.options.trial_max_idle.filter(|_| waited > LONG_WAIT);
+        let patience = self.options.patience.filter(|_| waited > LONG_WAIT);
         let idle_limit = match self.max_idle {
             Some(length) => Some(IdleLimit::InAll(length)),
-            None => trial_max_idle.map(IdleLimit::InRealTime),
+            None => patience.map(IdleLimit::InRealTime),
         };
 
         let mut exec = self.agent_command(&request.action, waited);
@@ -60,7 +60,7 @@ impl<'a> Session<'a> {
         let limits = TimeLimits { allowed, waited };
         let mut excuse = excuse_bypassed_mock(&call.execution)
             .or_else(|| excuse_timeout(&call.action, &call.execution, limits));
-        if self.options.trial_max_idle.is_some() && self.needs_real_time(&call) {
+        if self.options.patience.is_some() && self.needs_real_time(&call) {
             self.transcript.was_cut_short = true;
             excuse = Some(UnjudgedCause::Checker.because("a trial cannot tell how this wait ends"));
         }
@@ -146,7 +146,7 @@ impl<'a> Session<'a> {
         let started_at = Instant::now();
         let mut execution = self.machine.sandbox.exec(exec)?;
         // Unless it is a trial, a call with line markers is only a repetition.
-        if self.followed_script().is_none() || self.options.trial_max_idle.is_some() {
+        if self.followed_script().is_none() || self.options.is_trial {
             self.fixture.add_time_in_calls(started_at.elapsed());
         }
         execution.stderr = self.fixture.agent.restore_source_paths(&execution.stderr);

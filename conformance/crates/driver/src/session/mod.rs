@@ -23,7 +23,6 @@ use crate::environment::Environment;
 use crate::fixture::{Fixture, SandboxFeatures};
 use crate::instance::Instance;
 use crate::machine::Machine;
-use crate::resource_kind::ResourceKind;
 use crate::sabotage::Sabotage;
 use crate::step::Step;
 use crate::transcript::{Transcript, TranscriptEntry};
@@ -67,7 +66,7 @@ impl<'a> Session<'a> {
     pub fn open(fixture: &'a Fixture, options: SessionOptions<'a>) -> Result<Self> {
         let machine = boot_machine(fixture, &options)?;
         let mut session = Self::on_machine(fixture, options, machine);
-        if options.is_manual || options.resource_kind == Some(ResourceKind::KernelState) {
+        if options.has_witness() {
             session.begin_witness(Vec::new())?;
         }
         Ok(session)

@@ -14,8 +14,10 @@ pub struct SessionOptions<'a> {
     pub tracing: Tracing,
     /// The longest wait for one call, unless the user has chosen one.
     pub max_wait: Option<Duration>,
-    /// Makes the session a trial, which is cut short if a call has nothing to do for this long.
-    pub trial_max_idle: Option<Duration>,
+    /// Whether its results count only if they accuse nobody.
+    pub is_trial: bool,
+    /// The session is cut short if a call has nothing to do for this long.
+    pub patience: Option<Duration>,
     /// Whether time may pass faster while a call and all else only wait.
     pub skips_time: bool,
     /// Decides how a crash is brought about. `None` until it has been detected.
@@ -30,6 +32,13 @@ pub struct SessionOptions<'a> {
     pub keeps_all_output: bool,
     /// Whether a script runs with line markers, which may change what it does.
     pub follows_lines: bool,
+}
+
+impl SessionOptions<'_> {
+    /// Whether the witness watches from the start.
+    pub(super) fn has_witness(&self) -> bool {
+        self.is_manual || self.resource_kind == Some(ResourceKind::KernelState)
+    }
 }
 
 /// The error for an action that was not called, since the options list it among those that hang.

@@ -5,7 +5,6 @@ use ocfkit_ocf::{Action, Code, State};
 use super::{Session, SessionOptions};
 use crate::call::Call;
 use crate::fixture::{Fixture, MachineKind, SpareMachine};
-use crate::resource_kind::ResourceKind;
 use crate::transcript::{RecordedStep, Transcript, TranscriptEntry};
 
 impl SessionOptions<'_> {
@@ -14,7 +13,7 @@ impl SessionOptions<'_> {
             tracing: self.tracing,
             follows_lines: self.follows_lines,
             skips_time: self.skips_time,
-            has_witness: self.resource_kind == Some(ResourceKind::KernelState),
+            has_witness: self.has_witness(),
         }
     }
 

@@ -8,7 +8,6 @@ use ocfkit_findings::UnjudgedCause;
 use ocfkit_ocf::{Action, Code, Fault, Op, State};
 
 use super::check_context::CheckContext;
-use crate::first_life_cycle::FirstLifeCycle;
 use crate::outcome::{Expected, Failure, NotPassed, RuleResult};
 
 /// A [`Session`], whose methods it has too. Of these, `call` calls the agent and demands nothing.
@@ -19,7 +18,6 @@ use crate::outcome::{Expected, Failure, NotPassed, RuleResult};
 pub struct Case<'a> {
     session: Session<'a>,
     check: &'a CheckContext<'a>,
-    first_life_cycle: &'a FirstLifeCycle,
     /// Gets the transcript when the case ends.
     finished: &'a Mutex<Vec<Transcript>>,
 }
@@ -40,7 +38,7 @@ impl DerefMut for Case<'_> {
 
 impl Drop for Case<'_> {
     fn drop(&mut self) {
-        if self.is_trial() {
+        if self.options.is_trial {
             self.session.leave_for_reuse();
         }
         let transcript = std::mem::take(&mut self.session.transcript);
@@ -61,7 +59,6 @@ impl<'a> Case<'a> {
         Self {
             session,
             check,
-            first_life_cycle: check.first_life_cycle,
             finished,
         }
     }
@@ -69,14 +66,14 @@ impl<'a> Case<'a> {
     /// Takes the resource up to a state. Whatever goes wrong on the way is another rule's to
     /// report.
     pub fn reach(&mut self, wanted: State) -> RuleResult {
-        if self.transcript.entries.is_empty() && self.first_life_cycle.is_active_after_setup {
+        if self.transcript.entries.is_empty() && self.check.first_life_cycle.is_active_after_setup {
             self.arrange(Op::Stop)?;
         }
         if wanted != State::Stopped && self.instance.state == State::Stopped {
             self.arrange_usual(Op::Start)?;
         }
         if wanted.is_promoted() && !self.instance.state.is_promoted() {
-            if !self.first_life_cycle.promotes {
+            if !self.check.first_life_cycle.promotes {
                 return NotPassed::blocked(&Action::Promote, "the resource cannot be promoted");
             }
             self.arrange_usual(Op::Promote)?;
@@ -87,15 +84,14 @@ impl<'a> Case<'a> {
         Ok(())
     }
 
-    fn is_trial(&self) -> bool {
-        self.options.trial_max_idle.is_some()
-    }
-
     /// On trial, it saves the monitor after an operation that the first life cycle has seen to work.
     fn arrange_usual(&mut self, op: Op) -> RuleResult {
         let is_as_before = self.instance.is_ordinary
             && self.instance.parameters == self.check.fixture.settings.parameters;
-        if !self.is_trial() || !is_as_before || !self.first_life_cycle.reliable_ops.contains(&op) {
+        if !self.options.is_trial
+            || !is_as_before
+            || !self.check.first_life_cycle.reliable_ops.contains(&op)
+        {
             return self.arrange(op);
         }
         self.transcript.skipped_calls = true;
@@ -127,7 +123,7 @@ impl<'a> Case<'a> {
 
     /// Calls may now use all their time, so the wait for them is shorter.
     pub fn shorten_waits(&mut self) {
-        self.options.max_wait = Some(self.first_life_cycle.max_wait_after_fault);
+        self.options.max_wait = Some(self.check.first_life_cycle.max_wait_after_fault);
     }
 
     /// A call that may as well never answer. It gives `None` if ocfkit stopped waiting.
@@ -277,7 +273,7 @@ impl<'a> Case<'a> {
         self.expect_report(Step::Probe, State::Stopped)?;
         self.expect_transition(Op::Start)?;
         self.expect_report(Step::Probe, State::Running)?;
-        if self.first_life_cycle.promotes {
+        if self.check.first_life_cycle.promotes {
             self.expect_transition(Op::Promote)?;
             self.expect_transition(Op::Demote)?;
         }

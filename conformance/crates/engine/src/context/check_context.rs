@@ -7,7 +7,7 @@ use ocfkit_sandbox::WorkerPool;
 
 use super::known_lines::KnownLines;
 use super::options::CheckOptions;
-use crate::first_life_cycle::{FirstLifeCycle, Shortcuts};
+use crate::first_life_cycle::FirstLifeCycle;
 use crate::outcome::RuleResult;
 
 pub struct CheckContext<'a> {
@@ -15,7 +15,7 @@ pub struct CheckContext<'a> {
     pub options: &'a CheckOptions,
     pub first_life_cycle: &'a FirstLifeCycle,
     pub workers: Arc<WorkerPool>,
-    pub shortcuts: Shortcuts,
+
     known_lines: Mutex<KnownLines>,
     /// The command lines of the processes that a running resource keeps, once a rule has asked.
     pub(super) lasting_commands: OnceLock<RuleResult<Vec<String>>>,
@@ -33,7 +33,7 @@ impl<'a> CheckContext<'a> {
             options,
             first_life_cycle,
             workers: options.workers(fixture),
-            shortcuts: first_life_cycle.shortcuts,
+
             known_lines: Mutex::default(),
             lasting_commands: OnceLock::new(),
             resource_kind: OnceLock::new(),
@@ -58,7 +58,7 @@ impl<'a> CheckContext<'a> {
     /// How a case is run that only serves to find lines.
     pub fn options_for_lines(&self) -> SessionOptions<'a> {
         SessionOptions {
-            skips_time: self.shortcuts.skips_time,
+            skips_time: self.first_life_cycle.shortcuts.skips_time,
             ..self.session_options()
         }
     }

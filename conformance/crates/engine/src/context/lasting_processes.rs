@@ -9,7 +9,7 @@ use ocfkit_ocf::{Action, State};
 use ocfkit_sandbox::Process;
 
 use super::rule_context::RuleContext;
-use super::trial::Markers;
+
 use crate::outcome::RuleResult;
 
 impl RuleContext<'_> {
@@ -42,9 +42,8 @@ impl RuleContext<'_> {
         if processes.is_empty() || !self.first_life_cycle.starts {
             return Ok(Vec::new());
         }
-        let learn = || {
-            RuleContext::new(self.check, &[]).with_trial(Markers::Forbidden, find_lasting_commands)
-        };
+        // Failures rest on this, so it is learnt exactly even where a trial asks.
+        let learn = || find_lasting_commands(&RuleContext::new(self.check, &[]));
         let commands = self
             .check
             .lasting_commands

@@ -68,7 +68,7 @@ impl RuleContext<'_> {
         options: SessionOptions<'s>,
         wanted: State,
     ) -> Option<Session<'s>> {
-        if !self.is_trial() {
+        if !options.is_trial {
             return None;
         }
         let fixture = self.check.fixture;
@@ -95,19 +95,16 @@ impl RuleContext<'_> {
             .find_map(|&state| Session::resume(fixture, options, state))
     }
 
-    fn is_trial(&self) -> bool {
-        matches!(self.mode, RunMode::Trial { .. })
-    }
-
     fn session_options(&self, tracing: Tracing) -> SessionOptions<'_> {
         let mut options = self.check.session_options();
         options.tracing = tracing;
         match self.mode {
             RunMode::Exact => {}
             RunMode::Trial { follows_lines } => {
+                options.is_trial = true;
                 options.follows_lines = follows_lines;
-                options.skips_time = self.check.shortcuts.skips_time;
-                options.trial_max_idle = Some(self.first_life_cycle.trial_max_idle());
+                options.skips_time = self.first_life_cycle.shortcuts.skips_time;
+                options.patience = Some(self.first_life_cycle.patience());
             }
             RunMode::ForLines => options.follows_lines = true,
         }

@@ -26,7 +26,8 @@ impl RuleContext<'_> {
         if !self.agent.is_sandboxed() {
             return work(self);
         }
-        let follows_lines = markers == Markers::Allowed && self.check.shortcuts.follows_lines;
+        let follows_lines =
+            markers == Markers::Allowed && self.first_life_cycle.shortcuts.follows_lines;
         let mut trial = self.with_mode(RunMode::Trial { follows_lines }).run(&work);
         let was_cut_short = trial.was_cut_short();
         if !was_cut_short && (is_settled(&trial.result) || !trial.took_shortcuts()) {

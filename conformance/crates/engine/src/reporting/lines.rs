@@ -81,7 +81,7 @@ pub fn replay_for_coverage(check: &CheckContext, transcripts: &[&Transcript]) ->
     }
     // The few lines after a long wait are not worth its time.
     let options = SessionOptions {
-        trial_max_idle: Some(check.first_life_cycle.trial_max_idle()),
+        patience: Some(check.first_life_cycle.patience()),
         ..check.options_for_lines()
     };
     let replays = check.workers.map(needed, |transcript| {

@@ -3,7 +3,9 @@
 mod runner;
 mod tally;
 
+use std::mem::take;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Mutex, PoisonError};
 
 use anyhow::Result;
 use ocfkit_driver::{SessionOptions, Transcript};
@@ -146,29 +148,21 @@ impl<'a> Scheduler<'a> {
                 .retain(|finished| finished.rule.name != name);
             self.finished_rules.push(result);
         }
-        self.finished_rules.sort_by_key(|finished| {
-            let mut rules = self.rules.iter();
-            rules.position(|rule| rule.name == finished.rule.name)
-        });
+        let rules = self.rules;
+        self.finished_rules
+            .sort_by_key(|finished| position_among(rules, finished.rule));
     }
 
     /// All that depends on nothing else runs at once, so that the waits overlap.
     fn run_side_by_side(&mut self, groups: &RuleGroups) -> Result<()> {
         let workers = &self.check.workers;
-        let run_basic = || self.run_basic_then_explore(groups);
-        let run_independent = || {
-            self.runner
-                .run_rules(&groups.independent, Earlier::default())
-        };
-        let run_own_calls = || workers.join(run_independent, run_basic);
+        let run_own_calls = || self.run_own_calls(groups);
         let needs_disturbances = !groups.invariants.is_empty() && !self.check.options.quick;
         let judge_disturbances =
             || needs_disturbances.then(|| self.runner.judge_disturbances(&groups.invariants));
         let (judged, own_calls) = workers.join(judge_disturbances, run_own_calls)?;
 
-        let (independent, basic) = own_calls?;
-        self.enter(basic?);
-        self.enter(independent?);
+        self.enter(own_calls?);
         let Some(judged) = judged.transpose()? else {
             return self.run_rules(&groups.invariants);
         };
@@ -178,18 +172,55 @@ impl<'a> Scheduler<'a> {
         Ok(())
     }
 
-    /// The exploration is postponed if a basic rule must run again.
-    fn run_basic_then_explore(&self, groups: &RuleGroups) -> Result<Vec<FinishedRule>> {
-        let mut finished_rules = self.runner.run_rules(&groups.basic, Earlier::default())?;
+    /// Whichever basic rule ends last goes on with the exploration, so that it waits for no others.
+    fn run_own_calls(&self, groups: &RuleGroups) -> Result<Vec<FinishedRule>> {
+        if groups.basic.is_empty() {
+            let rules = [&groups.independent[..], &groups.exploring].concat();
+            return self.runner.run_rules(&rules, Earlier::default());
+        }
+        let finished_basic = Mutex::new(Vec::new());
+        let rules = [&groups.basic[..], &groups.independent].concat();
+        let results = self
+            .check
+            .workers
+            .map(self.runner.in_starting_order(&rules), |rule| {
+                let finished = self.runner.run_rule(rule, Earlier::default());
+                if groups.basic.iter().all(|basic| basic.name != rule.name) {
+                    return Ok(vec![finished]);
+                }
+                let mut so_far = finished_basic
+                    .lock()
+                    .unwrap_or_else(PoisonError::into_inner);
+                so_far.push(finished);
+                if so_far.len() < groups.basic.len() {
+                    return Ok(Vec::new());
+                }
+                self.explore_after(take(&mut *so_far), &groups.exploring)
+            })?;
+        let mut finished_rules = Vec::new();
+        for result in results {
+            finished_rules.extend(result?);
+        }
+        Ok(finished_rules)
+    }
+
+    /// Adds the exploration to the basic rules. It is postponed if one of those must run again.
+    fn explore_after(
+        &self,
+        mut finished_rules: Vec<FinishedRule>,
+        exploring: &[&'static Rule],
+    ) -> Result<Vec<FinishedRule>> {
         let is_doubtful = |finished| self.is_doubtful(finished, &finished_rules);
         if finished_rules.iter().any(is_doubtful) {
             return Ok(finished_rules);
         }
+        // They have ended in any order, and the exploration must not depend on that.
+        finished_rules.sort_by_key(|finished| position_among(self.rules, finished.rule));
         let earlier = Earlier {
             finished_rules: &finished_rules,
             ..Earlier::default()
         };
-        let explored = self.runner.run_rules(&groups.exploring, earlier)?;
+        let explored = self.runner.run_rules(exploring, earlier)?;
         finished_rules.extend(explored);
         Ok(finished_rules)
     }
@@ -356,4 +387,8 @@ impl<'a> Scheduler<'a> {
             cause: Some(why.cause),
         }
     }
+}
+
+fn position_among(rules: &[&Rule], wanted: &Rule) -> Option<usize> {
+    rules.iter().position(|rule| rule.name == wanted.name)
 }

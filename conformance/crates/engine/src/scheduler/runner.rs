@@ -41,18 +41,27 @@ pub struct Runner<'a> {
 
 impl Runner<'_> {
     /// Those that have failed before begin first.
+    pub fn in_starting_order(&self, rules: &[&'static Rule]) -> Vec<&'static Rule> {
+        let known_ids = &self.check.options.known_ids;
+        let mut ordered = rules.to_vec();
+        ordered.sort_by_key(|rule| !known_ids.names_rule(rule.name));
+        ordered
+    }
+
     pub fn run_rules(
         &self,
         rules: &[&'static Rule],
         earlier: Earlier,
     ) -> Result<Vec<FinishedRule>> {
-        let known_ids = &self.check.options.known_ids;
-        let mut in_starting_order = rules.to_vec();
-        in_starting_order.sort_by_key(|rule| !known_ids.names_rule(rule.name));
-        self.check.workers.map(in_starting_order, |rule| {
-            let context = RuleContext::new(self.check, earlier.transcripts);
-            self.finish(rule, &context, |context| self.apply(rule, context, earlier))
-        })
+        let ordered = self.in_starting_order(rules);
+        self.check
+            .workers
+            .map(ordered, |rule| self.run_rule(rule, earlier))
+    }
+
+    pub fn run_rule(&self, rule: &'static Rule, earlier: Earlier) -> FinishedRule {
+        let context = RuleContext::new(self.check, earlier.transcripts);
+        self.finish(rule, &context, |context| self.apply(rule, context, earlier))
     }
 
     /// Does the rest of a rule's work, and collects all that its context has recorded.

@@ -1,17 +1,15 @@
 //! The server's side: installs the library, and raises the offset of the clocks.
 
 use std::fs::{self, File};
-
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::Result;
-use rustix::time::{ClockId, clock_gettime};
 
 use super::blocked::waits_without_timeout;
 use crate::clock_page::{PAGE_PATH, Page, Waiter};
 use crate::processes::{self, BlockingCall, ThreadState};
-use crate::{files, sys};
+use crate::{clock, files, sys};
 
 /// It is empty on an architecture that the library does not know.
 const LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/clock.so"));
@@ -171,8 +169,7 @@ impl TimeSkipper {
 }
 
 fn kernel_time() -> i64 {
-    let now = Duration::try_from(clock_gettime(ClockId::Monotonic)).unwrap_or_default();
-    now.as_nanos() as i64
+    clock::monotonic_now().as_nanos() as i64
 }
 
 /// Links, addresses and neighbours change by timers of the kernel, which nobody can hurry.

@@ -1,5 +1,7 @@
 //! A process in a sandbox.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 
 /// Two values are equal if they are of the same process, whatever it was doing.
@@ -18,4 +20,12 @@ impl PartialEq for Process {
     fn eq(&self, other: &Self) -> bool {
         self.pid == other.pid && self.started == other.started
     }
+}
+
+/// How a wait for processes to end has gone.
+#[derive(Serialize, Deserialize)]
+pub struct ExitWait {
+    pub survivors: Vec<Process>,
+    /// By how much the fast clock was put forward meanwhile.
+    pub skipped_time: Duration,
 }
