@@ -94,7 +94,7 @@ fn no_failure_rests_on_a_shortcut() {
 #[test]
 fn a_process_that_lasts_only_on_the_fast_clock_is_no_service() {
     // The uptime keeps the kernel's clock, so in real time this ends after two or three seconds.
-    let helper = r#"perl -e 'sub up { open my $f, "/proc/uptime"; (split " ", <$f>)[0] } $end = up + 2; sleep 1 while up < $end'"#;
+    let helper = r#"perl -e 'sub up { open my $f, "/proc/uptime"; (split " ", <$f>)[0] } $end = up() + 2; sleep 1 while up() < $end'"#;
     let changes = format!("start() {{ sound_start; {helper} & }}");
     let subject = check(&changes, "--plain --only pipes-released,start-when-stopped");
     assert_eq!(subject["verdict"], "conformant", "{subject}");

@@ -393,6 +393,7 @@ impl Server {
 
     fn wait_for_exit(&mut self, awaited: &[Process], limit: Duration) -> Result<ExitWait> {
         let stopwatch = Stopwatch::start();
+        let hurried_before = self.supervisor.hurried_count();
         let mut skipped = Duration::ZERO;
         loop {
             let mut alive = processes::list();
@@ -402,6 +403,7 @@ impl Server {
                 return Ok(ExitWait {
                     survivors: alive,
                     skipped_time: skipped,
+                    has_hurried_a_timer: self.supervisor.hurried_count() > hurried_before,
                 });
             }
             skipped += self.supervisor.skip_time(time_left);

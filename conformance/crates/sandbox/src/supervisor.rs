@@ -171,6 +171,11 @@ impl Supervisor {
         skipper.map_or(Duration::ZERO, |skipper| skipper.update(time_left))
     }
 
+    pub(crate) fn hurried_count(&self) -> u64 {
+        let skipper = self.time_skipper.as_ref();
+        skipper.map_or(0, |skipper| skipper.hurried_count)
+    }
+
     /// Starts a program, whose termination is then recorded.
     pub(crate) fn spawn(&mut self, mut command: Command) -> io::Result<Pid> {
         sys::unblock_signals_in_child(&mut command);

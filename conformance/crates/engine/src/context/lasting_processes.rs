@@ -4,13 +4,14 @@
 use std::ffi::OsStr;
 use std::path::Path;
 
-use ocfkit_driver::Call;
+use ocfkit_driver::{Call, MAX_HELPER_LIFETIME};
+use ocfkit_findings::UnjudgedCause;
 use ocfkit_ocf::{Action, State};
 use ocfkit_sandbox::Process;
 
 use super::rule_context::RuleContext;
-
-use crate::outcome::RuleResult;
+use super::trial::Markers;
+use crate::outcome::{NotPassed, RuleResult};
 
 impl RuleContext<'_> {
     /// Those of the processes after a call whose command line a running resource keeps.
@@ -42,8 +43,9 @@ impl RuleContext<'_> {
         if processes.is_empty() || !self.first_life_cycle.starts {
             return Ok(Vec::new());
         }
-        // Failures rest on this, so it is learnt exactly even where a trial asks.
-        let learn = || find_lasting_commands(&RuleContext::new(self.check, &[]));
+        let learn = || {
+            RuleContext::new(self.check, &[]).with_trial(Markers::Forbidden, find_lasting_commands)
+        };
         let commands = self
             .check
             .lasting_commands
@@ -69,8 +71,17 @@ fn find_lasting_commands(context: &RuleContext) -> RuleResult<Vec<String>> {
         seen.extend(case.machine.settled_processes()?);
     }
     let monitor = case.call(Action::Monitor)?;
-    let lasting = case.machine.lasting_processes(&seen)?;
-    Ok(lasting
+    let wait = case
+        .machine
+        .sandbox
+        .wait_for_exit(&seen, MAX_HELPER_LIFETIME)?;
+    // Failures rest on this list, so the trial is repeated if the fast clock may have changed it.
+    if wait.has_hurried_a_timer && !wait.survivors.is_empty() {
+        let why = UnjudgedCause::Checker.because("a trial cannot tell which processes last");
+        return Err(NotPassed::Unjudged(why));
+    }
+    Ok(wait
+        .survivors
         .iter()
         .map(|process| monitor.mask_volatile(&process.command))
         .collect())

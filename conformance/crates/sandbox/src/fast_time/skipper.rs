@@ -31,6 +31,8 @@ pub struct TimeSkipper {
     next_pid_at_last_look: u32,
     /// By the kernel's clock.
     pub first_skipped_at: Option<SystemTime>,
+    /// How often time was skipped towards a timer that would run out before the awaited end.
+    pub hurried_count: u64,
 }
 
 impl TimeSkipper {
@@ -55,6 +57,7 @@ impl TimeSkipper {
             interval: FIRST_INTERVAL,
             next_pid_at_last_look: 0,
             first_skipped_at: None,
+            hurried_count: 0,
         }))
     }
 
@@ -74,8 +77,10 @@ impl TimeSkipper {
             return Duration::ZERO;
         }
         let limit = time_left.min(self.interval * MAX_SPEED);
-        let skipped = self.skippable_time(time_left).min(limit);
+        let skippable = self.skippable_time(time_left);
+        let skipped = skippable.min(limit);
         if !skipped.is_zero() {
+            self.hurried_count += u64::from(skippable <= time_left);
             self.page
                 .offset
                 .fetch_add(skipped.as_nanos() as i64, SeqCst);

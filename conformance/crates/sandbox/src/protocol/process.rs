@@ -28,4 +28,6 @@ pub struct ExitWait {
     pub survivors: Vec<Process>,
     /// By how much the fast clock was put forward meanwhile.
     pub skipped_time: Duration,
+    /// If not, no process has noticed that.
+    pub has_hurried_a_timer: bool,
 }
