@@ -70,9 +70,17 @@ fn every_rule_has_a_broken_agent() {
     );
 }
 
-/// The first reads the calls of all other rules, and nearly every rule comes past a fault of the
-/// rest.
-const ALWAYS_CHECKED_WHOLE: [&str; 3] = ["exit-reasons", "start-when-stopped", "stop-when-running"];
+const ALWAYS_CHECKED_WHOLE: [&str; 6] = [
+    // It reads the calls of all other rules.
+    "exit-reasons",
+    // Nearly every rule comes past these faults.
+    "start-when-stopped",
+    "stop-when-running",
+    // The invariants see these too.
+    "junk-pid-file",
+    "promote-when-running",
+    "start-launches-one-copy",
+];
 /// One call of each action, through which another fault would show.
 const CORE: &str = "metadata-*,probe-when-stopped,start-when-stopped,promote-when-running,\
                     demote-when-promoted,stop-when-running";

@@ -6,6 +6,7 @@ use ocfkit_driver::{Fixture, ResourceKind, SessionOptions, detect_resource_kind}
 use ocfkit_sandbox::WorkerPool;
 
 use super::known_lines::KnownLines;
+use super::lasting_processes::KnownCommands;
 use super::options::CheckOptions;
 use crate::first_life_cycle::FirstLifeCycle;
 use crate::outcome::RuleResult;
@@ -17,8 +18,8 @@ pub struct CheckContext<'a> {
     pub workers: Arc<WorkerPool>,
 
     known_lines: Mutex<KnownLines>,
-    /// The command lines of the processes that a running resource keeps, once a rule has asked.
-    pub(super) lasting_commands: OnceLock<RuleResult<Vec<String>>>,
+    /// They are learnt once a rule has asked.
+    pub(super) known_commands: OnceLock<RuleResult<KnownCommands>>,
     resource_kind: OnceLock<RuleResult<ResourceKind>>,
 }
 
@@ -35,7 +36,7 @@ impl<'a> CheckContext<'a> {
             workers: options.workers(fixture),
 
             known_lines: Mutex::default(),
-            lasting_commands: OnceLock::new(),
+            known_commands: OnceLock::new(),
             resource_kind: OnceLock::new(),
         }
     }

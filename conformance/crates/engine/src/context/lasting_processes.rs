@@ -13,6 +13,14 @@ use super::rule_context::RuleContext;
 use super::trial::Markers;
 use crate::outcome::{NotPassed, RuleResult};
 
+/// The command lines of the processes that an ordinary resource has while it runs.
+#[derive(Default)]
+pub struct KnownCommands {
+    lasting: Vec<String>,
+    /// Those that end by themselves meanwhile.
+    passing: Vec<String>,
+}
+
 impl RuleContext<'_> {
     /// Those of the processes after a call whose command line a running resource keeps.
     ///
@@ -22,39 +30,45 @@ impl RuleContext<'_> {
         call: &Call,
         processes: &[Process],
     ) -> RuleResult<Vec<Process>> {
-        self.select_lasting(processes, |lasting, process| {
-            lasting == call.mask_volatile(&process.command)
+        self.select(processes, |known, process| {
+            known
+                .lasting
+                .contains(&call.mask_volatile(&process.command))
         })
     }
 
     /// The same by the program alone, for a case in which the parameters, and so the arguments, may
-    /// be others.
+    /// be others. A known helper does not count, even if it runs the service's program.
     pub fn processes_of_lasting_programs(&self, processes: &[Process]) -> RuleResult<Vec<Process>> {
-        self.select_lasting(processes, |lasting, process| {
-            program_of(lasting) == program_of(&process.command)
+        self.select(processes, |known, process| {
+            let program = program_of(&process.command);
+            let is_lasting_program = known
+                .lasting
+                .iter()
+                .any(|lasting| program_of(lasting) == program);
+            is_lasting_program && !known.passing.contains(&process.command)
         })
     }
 
-    fn select_lasting(
+    fn select(
         &self,
         processes: &[Process],
-        is_like: impl Fn(&str, &Process) -> bool,
+        is_selected: impl Fn(&KnownCommands, &Process) -> bool,
     ) -> RuleResult<Vec<Process>> {
         if processes.is_empty() || !self.first_life_cycle.starts {
             return Ok(Vec::new());
         }
-        let learn = || {
-            RuleContext::new(self.check, &[]).with_trial(Markers::Forbidden, find_lasting_commands)
-        };
-        let commands = self
+        let learn =
+            || RuleContext::new(self.check, &[]).with_trial(Markers::Forbidden, learn_commands);
+        let known = self
             .check
-            .lasting_commands
+            .known_commands
             .get_or_init(learn)
             .as_ref()
             .map_err(Clone::clone)?;
-        let mut lasting = processes.to_vec();
-        lasting.retain(|process| commands.iter().any(|command| is_like(command, process)));
-        Ok(lasting)
+        let mut selected = processes.to_vec();
+        selected.retain(|process| is_selected(known, process));
+        Ok(selected)
     }
 }
 
@@ -63,7 +77,7 @@ fn program_of(command: &str) -> Option<&OsStr> {
     Path::new(first_word).file_name()
 }
 
-fn find_lasting_commands(context: &RuleContext) -> RuleResult<Vec<String>> {
+fn learn_commands(context: &RuleContext) -> RuleResult<KnownCommands> {
     let mut case = context.case(State::Running)?;
     let mut seen = Vec::new();
     for state in context.first_life_cycle.active_states() {
@@ -80,9 +94,20 @@ fn find_lasting_commands(context: &RuleContext) -> RuleResult<Vec<String>> {
         let why = UnjudgedCause::Checker.because("a trial cannot tell which processes last");
         return Err(NotPassed::Unjudged(why));
     }
-    Ok(wait
-        .survivors
-        .iter()
-        .map(|process| monitor.mask_volatile(&process.command))
-        .collect())
+
+    let mut known = KnownCommands::default();
+    for process in &wait.survivors {
+        known.lasting.push(monitor.mask_volatile(&process.command));
+    }
+    for (_, call) in case.transcript.calls() {
+        for process in &call.live_processes {
+            let is_like_service = known
+                .lasting
+                .contains(&call.mask_volatile(&process.command));
+            if !is_like_service && !wait.survivors.contains(process) {
+                known.passing.push(process.command.clone());
+            }
+        }
+    }
+    Ok(known)
 }

@@ -1,4 +1,4 @@
-use crate::faults::stop_after_crash;
+use crate::faults::{junk_pid_file, stop_after_crash};
 use crate::life_cycle::{probe_when_stopped, stop_when_running, stop_when_stopped};
 use crate::prelude::*;
 
@@ -17,6 +17,7 @@ pub static RULE: Rule = Rule {
         &stop_when_stopped::RULE,
         &stop_when_running::RULE,
         &stop_after_crash::RULE,
+        &junk_pid_file::RULE,
     ],
     check: Check::Invariant(check),
 };

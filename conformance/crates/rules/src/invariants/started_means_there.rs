@@ -161,7 +161,6 @@ fn is_plausible_reading(value: &str) -> bool {
 /// An agent that cannot measure must not publish another value.
 fn expect_no_guessed_attribute(
     context: &RuleContext,
-
     footprint: &Footprint,
     recording: &Recording,
     observed: &ObservedCall,

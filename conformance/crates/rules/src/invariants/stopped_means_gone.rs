@@ -1,4 +1,6 @@
-use crate::life_cycle::{probe_when_running, stop_leaves_nothing, stop_when_running};
+use crate::life_cycle::{
+    probe_when_running, start_launches_one_copy, stop_leaves_nothing, stop_when_running,
+};
 use crate::prelude::*;
 
 pub static RULE: Rule = Rule {
@@ -14,6 +16,7 @@ pub static RULE: Rule = Rule {
         &probe_when_running::RULE,
         &stop_when_running::RULE,
         &stop_leaves_nothing::RULE,
+        &start_launches_one_copy::RULE,
     ],
     check: Check::Invariant(check),
 };
