@@ -165,13 +165,27 @@ fn a_passing_helper_does_not_change_what_is_tried() {
         let changes = format!(
             r#"start() {{ : >"$pidfile"; (: >"$pidfile.helper"; sleep 1; rm "$pidfile.helper") >/dev/null 2>&1 & }}
             monitor() {{ sleep {monitor_delay}; [ -e "$pidfile" ] || return 7; }}
-            stop() {{ [ ! -e "$pidfile.helper" ] || nproc; rm -f "$pidfile"; }}"#
+            stop() {{ [ ! -e "$pidfile.helper" ] || whoami; rm -f "$pidfile"; }}"#
         );
         let subject = check(&changes, "--plain --only stopped-means-gone");
         let names = subject["disturbances"].as_array().unwrap().iter();
         names.map(Value::to_string).collect::<BTreeSet<_>>()
     };
     assert_eq!(tried("0"), tried("1.1"));
+}
+
+#[test]
+fn commands_are_disturbed_in_the_order_of_the_script_and_not_of_their_start() {
+    let changes = "stop() { { sleep 0.2; uname; } | nproc >/dev/null; sound_stop; }";
+    let subject = check(changes, "--plain --only stopped-means-gone");
+    let tried = subject["disturbances"].as_array().unwrap();
+    let position = |name: &str| {
+        tried
+            .iter()
+            .position(|tried| tried == name)
+            .unwrap_or_else(|| panic!("no {name} in {tried:?}"))
+    };
+    assert!(position("uname:fail-in-stop") < position("whoami:fail-in-stop"));
 }
 
 #[test]

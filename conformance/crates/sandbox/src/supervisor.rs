@@ -323,7 +323,7 @@ impl Supervisor {
                 wait_meter.update();
                 wait_meter.add_skipped(self.skip_time(time_left));
             }
-            if must_announce_wait && wait_meter.has_reached(IdleLimit::InRealTime(NOTABLE_WAIT)) {
+            if must_announce_wait && wait_meter.really_waited() >= NOTABLE_WAIT {
                 must_announce_wait = false;
                 let _ = rustix::io::write(&self.control, WAIT_NOTICE.as_bytes());
             }

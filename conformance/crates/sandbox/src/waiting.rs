@@ -36,7 +36,9 @@ impl WaitMeter {
         self.really_waited + self.skipped
     }
 
-    pub fn skipped(&self) -> Duration {
+    pub fn really_waited(&self) -> Duration { self.really_waited }
+
+pub fn skipped(&self) -> Duration {
         self.skipped
     }
 
@@ -48,7 +50,7 @@ impl WaitMeter {
     pub fn has_reached(&self, limit: IdleLimit) -> bool {
         match limit {
             IdleLimit::InAll(length) => self.waited() >= length,
-            IdleLimit::InRealTime(length) => self.really_waited >= length,
+            IdleLimit::BeyondSkipped(length) => self.really_waited >= length + self.skipped,
         }
     }
 

@@ -40,7 +40,7 @@ impl<'a> Session<'a> {
         let patience = self.options.patience.filter(|_| waited > LONG_WAIT);
         let idle_limit = match self.max_idle {
             Some(length) => Some(IdleLimit::InAll(length)),
-            None => patience.map(IdleLimit::InRealTime),
+            None => patience.map(IdleLimit::BeyondSkipped),
         };
 
         let mut exec = self.agent_command(&request.action, waited);

@@ -65,14 +65,14 @@ impl Exec {
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub enum IdleLimit {
     InAll(Duration),
-    /// Time that is skipped does not count.
-    InRealTime(Duration),
+    /// By how much the wait in real time may exceed the time that was skipped.
+    BeyondSkipped(Duration),
 }
 
 impl IdleLimit {
     pub fn length(self) -> Duration {
         match self {
-            Self::InAll(length) | Self::InRealTime(length) => length,
+            Self::InAll(length) | Self::BeyondSkipped(length) => length,
         }
     }
 }
@@ -129,7 +129,7 @@ pub struct ExecResult {
     pub pids: Range<u32>,
     /// The programs that it was kept from running.
     pub refused_programs: Vec<String>,
-    /// What was run or tried, in order. This and the fields below need the fullest
+    /// What was run or tried, in the order of the forks. This and the fields below need the fullest
     /// [`Tracing`](super::Tracing).
     pub invocations: Vec<Invocation>,
     /// The absolute paths that were opened for reading.

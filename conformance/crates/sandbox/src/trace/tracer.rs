@@ -1,6 +1,7 @@
 //! The thread that gets the traced system calls, and what it records.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::iter::successors;
 use std::mem::take;
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
@@ -36,7 +37,7 @@ pub struct Tracer {
 
 #[derive(Default)]
 struct TraceState {
-    invocations: Vec<Invocation>,
+    invocations: Vec<(Lineage, Invocation)>,
     reads: BTreeSet<String>,
     tested_programs: BTreeSet<String>,
     commands: BTreeMap<Vec<String>, usize>,
@@ -51,6 +52,10 @@ struct TraceState {
     /// Those of the supervised group that have yet to be taken.
     sleeps: Vec<Sleep>,
 }
+
+/// The pids of a process's ancestors and its own. Unlike the order in which the commands of a
+/// pipeline get going, the order of these does not depend on the scheduler.
+type Lineage = Vec<i32>;
 
 /// A system call that has been left unanswered, so that its caller waits.
 struct HeldCall {
@@ -143,7 +148,12 @@ impl Tracer {
             .map(|(words, times)| TracedCommand { words, times })
             .collect();
 
-        result.invocations = take(&mut state.invocations);
+        let mut invocations = take(&mut state.invocations);
+        invocations.sort_by(|(one, _), (other, _)| one.cmp(other));
+        result.invocations = invocations
+            .into_iter()
+            .map(|(_, invocation)| invocation)
+            .collect();
         result.reads = take(&mut state.reads).into_iter().collect();
         result.tested_programs = take(&mut state.tested_programs).into_iter().collect();
         result.refused_programs = take(&mut state.refused_programs).into_iter().collect();
@@ -241,8 +251,11 @@ impl Tracer {
             .and_then(|words| self.read_invocation(call.pid, syscall, words));
 
         let mut state = self.state();
+        if let Some(invocation) = invocation {
+            state.add_invocation(lineage_of(call.pid.cast_signed()), invocation);
+        }
         if let Some(words) = words {
-            state.add_command(words, invocation);
+            state.add_command(words);
         }
         let is_supervised_program =
             state.group.is_none() && group == pid && getsid(pid) == getsid(None);
@@ -295,17 +308,33 @@ impl Tracer {
 }
 
 impl TraceState {
-    fn add_command(&mut self, words: Vec<String>, invocation: Option<Invocation>) {
-        if self.commands.len() >= MAX_COMMANDS {
-            return;
+    fn add_command(&mut self, words: Vec<String>) {
+        if self.commands.len() < MAX_COMMANDS {
+            *self.commands.entry(words).or_default() += 1;
         }
-        if let Some(invocation) = invocation
-            && !self.invocations.contains(&invocation)
-        {
-            self.invocations.push(invocation);
-        }
-        *self.commands.entry(words).or_default() += 1;
     }
+
+    fn add_invocation(&mut self, lineage: Lineage, invocation: Invocation) {
+        let known = self
+            .invocations
+            .iter_mut()
+            .find(|(_, known)| *known == invocation);
+        if let Some((earliest, _)) = known {
+            *earliest = lineage.min(take(earliest));
+        } else if self.invocations.len() < MAX_COMMANDS {
+            self.invocations.push((lineage, invocation));
+        }
+    }
+}
+
+fn lineage_of(pid: i32) -> Lineage {
+    let parent_of = |pid: &i32| {
+        let stat = procfs::process::Process::new(*pid).ok()?.stat().ok()?;
+        Some(stat.ppid)
+    };
+    let mut lineage: Lineage = successors(Some(pid), parent_of).collect();
+    lineage.reverse();
+    lineage
 }
 
 fn install_listener(filter: &[sock_filter]) -> Option<Listener> {
