@@ -32,8 +32,9 @@ fn a_wait_passes_quickly_and_every_clock_agrees_that_it_has() {
         "perl -e 'select undef, undef, undef, 200'",
         "/usr/bin/python3 -c 'import select; select.poll().poll(200_000)'",
         "/usr/bin/python3 -c 'import select; select.epoll().poll(200)'",
-        // The second wait has a deadline, which must be by the kernel's clock.
-        "/usr/bin/python3 -c 'import time, threading; time.sleep(200); threading.Event().wait(0.1)'",
+        // A semaphore and a condition variable, after the clock has got ahead.
+        "/usr/bin/python3 -c 'import time, threading; time.sleep(100); threading.Event().wait(100)'",
+        "perl -Mthreads -Mthreads::shared -e 'sleep 100; my $v :shared; lock $v; cond_timedwait($v, time + 101)'",
     ];
     in_parallel(waits.into(), |wait| {
         let measured = format!(
@@ -50,11 +51,7 @@ fn a_wait_passes_quickly_and_every_clock_agrees_that_it_has() {
 #[test]
 fn no_time_is_skipped_past_a_timer_of_the_kernel() {
     // If time ran on to the monitor's own timeout, that would pass.
-    let timers = [
-        "timeout 1 sleep 500",
-        "perl -e 'alarm 1; sleep 500'",
-        "/usr/bin/python3 -c 'import threading; threading.Event().wait(1)'",
-    ];
+    let timers = ["timeout 1 sleep 500", "perl -e 'alarm 1; sleep 500'"];
     in_parallel(timers.into(), |timer| {
         let changes = format!(
             r#"monitor() {{
@@ -165,7 +162,7 @@ fn a_passing_helper_does_not_change_what_is_tried() {
         let changes = format!(
             r#"start() {{ : >"$pidfile"; (: >"$pidfile.helper"; sleep 1; rm "$pidfile.helper") >/dev/null 2>&1 & }}
             monitor() {{ sleep {monitor_delay}; [ -e "$pidfile" ] || return 7; }}
-            stop() {{ [ ! -e "$pidfile.helper" ] || whoami; rm -f "$pidfile"; }}"#
+            stop() {{ [ ! -e "$pidfile.helper" ] || nproc; rm -f "$pidfile"; }}"#
         );
         let subject = check(&changes, "--plain --only stopped-means-gone");
         let names = subject["disturbances"].as_array().unwrap().iter();
@@ -176,7 +173,7 @@ fn a_passing_helper_does_not_change_what_is_tried() {
 
 #[test]
 fn commands_are_disturbed_in_the_order_of_the_script_and_not_of_their_start() {
-    let changes = "stop() { { sleep 0.2; uname; } | nproc >/dev/null; sound_stop; }";
+    let changes = "stop() { { sleep 0.2; uname; } | whoami >/dev/null; sound_stop; }";
     let subject = check(changes, "--plain --only stopped-means-gone");
     let tried = subject["disturbances"].as_array().unwrap();
     let position = |name: &str| {

@@ -1,13 +1,15 @@
-//! The waits and timers that are left to the kernel. A deadline is moved back to the kernel's
-//! clock, and the server is told of it.
+//! The waits until a deadline, and the timers that are left to the kernel. The server is told of
+//! those.
 
 use core::ffi::{c_int, c_uint, c_void};
 use core::ptr::null;
 
-use crate::c::{CLOCK_MONOTONIC, CLOCK_REALTIME, TIMER_ABSTIME, Timespec, Timeval, original};
+use crate::c::{self, CLOCK_MONOTONIC, CLOCK_REALTIME, TIMER_ABSTIME, Timespec, Timeval, original};
 use crate::clocks;
-use crate::shared::{self, Wait};
+use crate::shared;
+use crate::waits::wait_in_slices;
 
+const TIMED_OUT: c_int = 110;
 const SOL_SOCKET: c_int = 1;
 /// `SO_RCVTIMEO` and `SO_SNDTIMEO`.
 const SOCKET_TIMEOUTS: [c_int; 2] = [20, 21];
@@ -30,13 +32,40 @@ fn by_kernel_clock(deadline: Timespec) -> Timespec {
 }
 
 /// A condition variable does not say which clock it goes by, but the two are decades apart.
-fn to_monotonic(deadline: i64) -> i64 {
+fn clock_of(deadline: i64) -> c_int {
     let difference = clocks::kernel_time(CLOCK_REALTIME) - clocks::kernel_time(CLOCK_MONOTONIC);
     if deadline > difference {
-        deadline - difference
+        CLOCK_REALTIME
     } else {
-        deadline
+        CLOCK_MONOTONIC
     }
+}
+
+/// Calls `wait` with near deadlines, until it returns for another reason or the time is over.
+///
+/// A condition that is signalled just between two slices is noticed only at the deadline.
+fn wait_until(
+    deadline: Option<&Timespec>,
+    mut wait: impl FnMut(*const Timespec) -> c_int,
+) -> c_int {
+    let Some(time) = deadline.and_then(|deadline| deadline.to_nanoseconds()) else {
+        return wait(deadline.map_or(null(), |deadline| deadline));
+    };
+    let clock = clock_of(time);
+    let mut status = 0;
+    wait_in_slices((time - clocks::now(clock)).max(0), |slice| {
+        status = wait(&Timespec::from_nanoseconds(
+            clocks::kernel_time(clock) + slice,
+        ));
+        (!is_timeout(status)).into()
+    });
+    status
+}
+
+/// The functions for threads return the error, and those for semaphores set errno.
+fn is_timeout(status: c_int) -> bool {
+    // SAFETY: errno is always there.
+    status == TIMED_OUT || (status == -1 && unsafe { *c::__errno_location() } == TIMED_OUT)
 }
 
 /// Defines a function whose last argument is a deadline.
@@ -44,14 +73,10 @@ macro_rules! with_deadline {
     ($function:ident = $name:literal($($argument:ident: $type:ty),*)) => {
         #[unsafe(no_mangle)]
         pub unsafe extern "C" fn $function($($argument: $type,)* deadline: Option<&Timespec>) -> c_int {
-            let time = deadline.and_then(|deadline| deadline.to_nanoseconds());
-            let waiter = time.and_then(|time| shared::enter_wait(to_monotonic(time), Wait::InKernel));
-            let moved = deadline.copied().map(by_kernel_clock);
-            let moved = moved.as_ref().map_or(null(), |moved| moved);
             // SAFETY: the caller's arguments are passed on.
-            let status = unsafe { original!($name($($argument => $type,)* moved => *const Timespec)) };
-            shared::leave_wait(waiter);
-            status
+            wait_until(deadline, |end| unsafe {
+                original!($name($($argument => $type,)* end => *const Timespec))
+            })
         }
     };
 }

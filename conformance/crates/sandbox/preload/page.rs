@@ -21,6 +21,4 @@ pub struct Waiter {
     pub thread: AtomicI32,
     /// By the monotonic clock of the programs.
     pub deadline: AtomicI64,
-    /// 1 if the wait ends when its deadline is skipped to, and 0 if only the kernel ends it.
-    pub can_be_hurried: AtomicI32,
 }

@@ -53,17 +53,11 @@ pub fn offset() -> i64 {
     page().map_or(0, |page| page.offset.load(SeqCst))
 }
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Wait {
-    InSlices,
-    InKernel,
-}
-
 /// Enters this thread in the table. `None` if there is no room.
-pub fn enter_wait(deadline: i64, wait: Wait) -> Option<&'static Waiter> {
+pub fn enter_wait(deadline: i64) -> Option<&'static Waiter> {
     // SAFETY: the call takes no arguments.
     let thread = unsafe { c::syscall(c::SYS_GETTID) };
-    enter(thread as c_int, deadline, wait)
+    enter(thread as c_int, deadline)
 }
 
 pub fn leave_wait(waiter: Option<&Waiter>) {
@@ -72,7 +66,7 @@ pub fn leave_wait(waiter: Option<&Waiter>) {
     }
 }
 
-fn enter(thread: c_int, deadline: i64, wait: Wait) -> Option<&'static Waiter> {
+fn enter(thread: c_int, deadline: i64) -> Option<&'static Waiter> {
     let is_claimed = |waiter: &&Waiter| {
         waiter
             .thread
@@ -81,9 +75,6 @@ fn enter(thread: c_int, deadline: i64, wait: Wait) -> Option<&'static Waiter> {
     };
     let waiter = page()?.waiters.iter().find(is_claimed)?;
     waiter.deadline.store(deadline, SeqCst);
-    waiter
-        .can_be_hurried
-        .store((wait == Wait::InSlices).into(), SeqCst);
     Some(waiter)
 }
 
@@ -97,6 +88,6 @@ pub fn note_kernel_timer() {
         waiter.thread.load(SeqCst) == process && waiter.deadline.load(SeqCst) == ALWAYS_DUE
     });
     if !is_noted {
-        enter(process, ALWAYS_DUE, Wait::InKernel);
+        enter(process, ALWAYS_DUE);
     }
 }

@@ -1,4 +1,4 @@
-//! The waits that can be hurried: sleeps, and waits for descriptors with a timeout.
+//! The waits for a length of time: sleeps, and waits for descriptors with a timeout.
 
 use core::ffi::{c_int, c_uint, c_ulong, c_void};
 use core::ptr::null;
@@ -8,7 +8,7 @@ use crate::c::{
     self, CLOCK_MONOTONIC, MICROSECOND, MILLISECOND, SECOND, Timespec, Timeval, original,
 };
 use crate::clocks;
-use crate::shared::{self, Wait};
+use crate::shared;
 
 /// How long a waiter takes to notice that its time has come: usually, and while time is skipped.
 const LONG_SLICE: i64 = 25 * MILLISECOND;
@@ -18,17 +18,17 @@ const MAX_SELECTED: usize = 1024;
 type Pointer = *mut c_void;
 type DescriptorSet = [u64; MAX_SELECTED / 64];
 
-struct Waited {
+pub struct Waited {
     /// What the last slice returned.
     status: c_int,
     time_left: i64,
 }
 
 /// Calls `wait` with short timeouts, until it returns anything but 0 or the time is over.
-fn wait_in_slices(timeout: i64, mut wait: impl FnMut(i64) -> c_int) -> Waited {
+pub fn wait_in_slices(timeout: i64, mut wait: impl FnMut(i64) -> c_int) -> Waited {
     let deadline = clocks::now(CLOCK_MONOTONIC).saturating_add(timeout);
     let time_left = || (deadline - clocks::now(CLOCK_MONOTONIC)).max(0);
-    let waiter = shared::enter_wait(deadline, Wait::InSlices);
+    let waiter = shared::enter_wait(deadline);
     loop {
         let slice = if waiter.is_some() {
             slice_length()

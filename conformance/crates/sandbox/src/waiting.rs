@@ -36,9 +36,11 @@ impl WaitMeter {
         self.really_waited + self.skipped
     }
 
-    pub fn really_waited(&self) -> Duration { self.really_waited }
+    pub fn really_waited(&self) -> Duration {
+        self.really_waited
+    }
 
-pub fn skipped(&self) -> Duration {
+    pub fn skipped(&self) -> Duration {
         self.skipped
     }
 

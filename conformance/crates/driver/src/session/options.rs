@@ -17,7 +17,7 @@ pub struct SessionOptions<'a> {
     /// Whether its results count only if they accuse nobody.
     pub is_trial: bool,
     /// The session is cut short if a call has nothing to do for this long, and skipping time
-/// does not help.
+    /// does not help.
     pub patience: Option<Duration>,
     /// Whether time may pass faster while a call and all else only wait.
     pub skips_time: bool,

@@ -77,7 +77,7 @@ impl TimeSkipper {
             return Duration::ZERO;
         }
         let limit = time_left.min(self.interval * MAX_SPEED);
-        let skippable = self.skippable_time(time_left);
+        let skippable = self.skippable_time();
         let skipped = skippable.min(limit);
         if !skipped.is_zero() {
             self.hurried_count += u64::from(skippable <= time_left);
@@ -113,8 +113,8 @@ impl TimeSkipper {
         Duration::from_nanos(time_left.max(0).cast_unsigned())
     }
 
-    /// How long it is until anything can happen. What comes after `horizon` does not matter.
-    fn skippable_time(&mut self, horizon: Duration) -> Duration {
+    /// How long it is until anything can happen.
+    fn skippable_time(&mut self) -> Duration {
         // This is the cheap way to see that a script is at work.
         let next_pid = processes::next_pid();
         if std::mem::replace(&mut self.next_pid_at_last_look, next_pid) != next_pid {
@@ -124,7 +124,7 @@ impl TimeSkipper {
         let mut earliest = Duration::MAX;
         let mut threads = Vec::new();
         for thread in processes::threads() {
-            earliest = earliest.min(self.time_until_wake(&thread, horizon));
+            earliest = earliest.min(self.time_until_wake(&thread));
             if earliest.is_zero() {
                 return earliest;
             }
@@ -138,23 +138,18 @@ impl TimeSkipper {
     }
 
     /// Zero if that cannot be known.
-    fn time_until_wake(&self, thread: &ThreadState, horizon: Duration) -> Duration {
+    fn time_until_wake(&self, thread: &ThreadState) -> Duration {
         if thread.is_suspended {
             return Duration::MAX;
         }
         if thread.is_busy {
             return Duration::ZERO;
         }
-        let skippable = |waiter: &Waiter| {
-            let time = self.time_until_deadline(waiter);
-            // A wait that cannot be hurried would end late.
-            if waiter.can_be_hurried.load(SeqCst) != 0 || time > horizon {
-                time
-            } else {
-                Duration::ZERO
-            }
-        };
-        if let Some(time) = self.entries_of(thread.id).map(skippable).min() {
+        let deadlines = self.entries_of(thread.id);
+        if let Some(time) = deadlines
+            .map(|waiter| self.time_until_deadline(waiter))
+            .min()
+        {
             return time;
         }
         match BlockingCall::read(thread.id) {
