@@ -6,7 +6,6 @@ use ocfkit_driver::{Fixture, ResourceKind, SessionOptions, detect_resource_kind}
 use ocfkit_sandbox::WorkerPool;
 
 use super::known_lines::KnownLines;
-use super::lasting_processes::KnownCommands;
 use super::options::CheckOptions;
 use crate::first_life_cycle::FirstLifeCycle;
 use crate::outcome::RuleResult;
@@ -21,6 +20,14 @@ pub struct CheckContext<'a> {
     /// They are learnt once a rule has asked.
     pub(super) known_commands: OnceLock<RuleResult<KnownCommands>>,
     resource_kind: OnceLock<RuleResult<ResourceKind>>,
+}
+
+/// The command lines of the processes that an ordinary resource has while it runs.
+#[derive(Default)]
+pub(super) struct KnownCommands {
+    pub lasting: Vec<String>,
+    /// Those that end by themselves meanwhile.
+    pub passing: Vec<String>,
 }
 
 impl<'a> CheckContext<'a> {

@@ -9,17 +9,10 @@ use ocfkit_findings::UnjudgedCause;
 use ocfkit_ocf::{Action, State};
 use ocfkit_sandbox::Process;
 
+use super::check_context::KnownCommands;
 use super::rule_context::RuleContext;
 use super::trial::Markers;
 use crate::outcome::{NotPassed, RuleResult};
-
-/// The command lines of the processes that an ordinary resource has while it runs.
-#[derive(Default)]
-pub struct KnownCommands {
-    lasting: Vec<String>,
-    /// Those that end by themselves meanwhile.
-    passing: Vec<String>,
-}
 
 impl RuleContext<'_> {
     /// Those of the processes after a call whose command line a running resource keeps.
