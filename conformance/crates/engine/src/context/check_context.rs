@@ -15,7 +15,6 @@ pub struct CheckContext<'a> {
     pub options: &'a CheckOptions,
     pub first_life_cycle: &'a FirstLifeCycle,
     pub workers: Arc<WorkerPool>,
-
     known_lines: Mutex<KnownLines>,
     /// They are learnt once a rule has asked.
     pub(super) known_commands: OnceLock<RuleResult<KnownCommands>>,
@@ -41,7 +40,6 @@ impl<'a> CheckContext<'a> {
             options,
             first_life_cycle,
             workers: options.workers(fixture),
-
             known_lines: Mutex::default(),
             known_commands: OnceLock::new(),
             resource_kind: OnceLock::new(),
