@@ -16,7 +16,7 @@ use super::conclusion::{RunScope, conclude};
 use super::report_args::ReportArgs;
 use super::resource_args::HostArgs;
 
-/// Check metadata only: of agents, XML files, or those in a directory or a checkout
+/// Check only metadata and source: of agents, XML files, or those in a directory or a checkout
 #[derive(clap::Args)]
 pub struct LintCommand {
     /// Agents, ocf:PROVIDER:TYPE, XML files or directories [default: those in ocfkit.toml]
@@ -24,7 +24,10 @@ pub struct LintCommand {
     /// An earlier JSON report; only failures that it lacks count, and breaking changes are reported
     #[arg(long, value_name = "FILE")]
     baseline: Option<PathBuf>,
-    /// The longest wait for one agent [default: 20s]
+    /// Also run ShellCheck and pyflakes, which takes about a second for each script
+#[arg(long)]
+deep: bool,
+/// The longest wait for one agent [default: 20s]
     #[arg(long, value_name = "TIME", value_parser = parse_duration)]
     timeout: Option<Duration>,
     #[command(flatten)]
@@ -36,7 +39,10 @@ pub struct LintCommand {
 impl LintCommand {
     pub fn run(self) -> Result<u8> {
         let named: Vec<&Path> = self.paths.iter().map(Path::new).collect();
-        let selection = self.report.validate(RuleCommand::Lint, &named)?;
+        let mut selection = self.report.validate(RuleCommand::Lint, &named)?;
+if !self.deep && selection.only.is_empty() {
+selection.skip.extend(RULE_SET.linters().map(|rule| rule.name.into()));
+}
         let baseline = self.baseline.as_deref().map(Baseline::read).transpose()?;
         let mut suite = self.report.read_suite()?.unwrap_or_default();
         let mut paths = self.paths.clone();

@@ -14,8 +14,8 @@ use crate::tree::Tree;
 use crate::{file_index, template};
 
 /// What an agent loads from these is the host's configuration or state, and no library.
-const HOST_STATE_DIRS: [&str; 6] = ["/etc", "/var", "/run", "/tmp", "/proc", "/dev"];
-const MAX_LIBRARIES: usize = 64;
+pub const HOST_STATE_DIRS: [&str; 6] = ["/etc", "/var", "/run", "/tmp", "/proc", "/dev"];
+pub const MAX_LIBRARIES: usize = 64;
 
 /// A file of the author's, and where the agent expects it.
 #[derive(Clone, PartialEq)]
@@ -83,7 +83,7 @@ pub fn find_reachable_libraries(script: &Path, text: &str) -> Vec<PathBuf> {
 }
 
 /// The file, if the agent names it from its own directory and it is there.
-fn find_relative_to_agent(agent: &Path, installed: &Path) -> Option<PathBuf> {
+pub fn find_relative_to_agent(agent: &Path, installed: &Path) -> Option<PathBuf> {
     let relative = installed.strip_prefix(AGENT_DIR).ok()?;
     let path = template::file_or_template(agent.parent()?.join(relative));
     path.is_file().then_some(path)

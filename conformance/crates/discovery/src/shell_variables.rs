@@ -16,6 +16,13 @@ const MAX_PATH_BYTES: usize = 4096;
 /// A variable's default may itself hold a variable.
 const EXPANSION_ROUNDS: usize = 3;
 
+pub enum LoadedFile {
+    Script(PathBuf),
+    /// A script whose path is known only when the agent runs.
+    UnknownScript,
+    Data(PathBuf),
+}
+
 /// The shell variables whose values can be told from the text.
 pub struct ShellVariables {
     values: HashMap<String, String>,
@@ -32,34 +39,40 @@ impl ShellVariables {
     }
 
     /// Returns the paths that the script sources or reads data from, and notes its assignments.
-    pub fn scan_for_loaded_paths(&mut self, script: &str) -> Vec<PathBuf> {
-        let mut paths = Vec::new();
-        for command in code_lines(script).into_iter().flat_map(split_commands) {
-            if let Some(word) = sourced_file(command) {
-                if let Some(path) = self.expand(word)
-                    && Path::new(&path).is_absolute()
-                {
-                    paths.push(path.into());
-                }
-            } else if let Some(word) = command.strip_prefix("cat ") {
-                if let Some(path) = self.expand(word.trim())
-                    && may_be_own_data_file(path.as_ref())
-                {
-                    paths.push(path.into());
-                }
-            } else if let Some((name, word)) = parse_path_assignment(command)
-                && let Some(value) = self.expand(word)
-            {
-                if may_be_own_data_file(value.as_ref()) {
-                    paths.push(value.clone().into());
-                }
-                self.values.insert(name.into(), value);
-            }
-        }
-        paths
-    }
+pub fn scan_for_loaded_paths(&mut self, script: &str) -> Vec<PathBuf> {
+    let loaded = self.scan(script).into_iter();
+    loaded.filter_map(|file| match file {
+        LoadedFile::Script(path) | LoadedFile::Data(path) => Some(path),
+        LoadedFile::UnknownScript => None,
+    }).collect()
+}
 
-    /// `None` if the word's value is known only when the script runs.
+/// Returns what the script loads, and notes its assignments.
+pub fn scan(&mut self, script: &str) -> Vec<LoadedFile> {
+    let mut loaded = Vec::new();
+    for command in code_lines(script).into_iter().flat_map(split_commands) {
+        if let Some(word) = sourced_file(command) {
+            loaded.push(match self.expand(word) {
+                Some(path) if path.starts_with('/') => LoadedFile::Script(path.into()),
+                _ => LoadedFile::UnknownScript,
+            });
+        } else if let Some(word) = command.strip_prefix("cat ") {
+            if let Some(path) = self.expand(word.trim()) && may_be_own_data_file(path.as_ref()) {
+                loaded.push(LoadedFile::Data(path.into()));
+            }
+        } else if let Some((name, word)) = parse_path_assignment(command)
+            && let Some(value) = self.expand(word)
+        {
+            if may_be_own_data_file(value.as_ref()) {
+                loaded.push(LoadedFile::Data(value.clone().into()));
+            }
+            self.values.insert(name.into(), value);
+        }
+    }
+    loaded
+}
+
+/// `None` if the word's value is known only when the script runs.
     fn expand(&self, word: &str) -> Option<String> {
         static SCRIPT_DIR: LazyLock<Regex> = LazyLock::new(|| {
             compile_regex(

@@ -6,6 +6,7 @@
 //! gives a [`Call`], and the calls of a session make up its [`Transcript`]. Nothing here judges
 //! the agent; the rules do that.
 
+mod agent_source;
 mod call;
 mod environment;
 mod fixture;
@@ -27,6 +28,7 @@ mod transcript;
 mod transition;
 mod witness;
 
+pub use agent_source::{AgentSource, ShellSource};
 pub use call::{Call, SecretLeak, list_processes};
 pub use environment::{Environment, Notifications};
 pub use fixture::Fixture;

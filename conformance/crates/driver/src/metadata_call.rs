@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::path::Path;
+use std::sync::OnceLock;
 
 use anyhow::Result;
 use ocfkit_discovery::{Agent, is_unmet_dependency};
@@ -13,6 +14,8 @@ use ocfkit_sandbox::{ExecResult, Termination};
 use ocfkit_source::document::{Document, Flaw, TextOrigin};
 use ocfkit_source::text::{printable, shorten};
 use ocfkit_source::{files, xml};
+
+use crate::agent_source::AgentSource;
 
 /// The result of an agent's `meta-data` action, or the same read from a file.
 pub struct MetadataCall {
@@ -31,6 +34,9 @@ pub struct MetadataCall {
     pub lacks_dependency: bool,
     /// The agent's parameters and actions as the baseline records them.
     pub baseline_interface: Option<AgentInterface>,
+/// `None` for metadata in a file.
+agent: Option<Agent>,
+source: OnceLock<Option<AgentSource>>,
 }
 
 impl MetadataCall {
@@ -48,7 +54,7 @@ impl MetadataCall {
             unprivileged_failure: None,
             tried_unprivileged: false,
             lacks_dependency: false,
-            baseline_interface: None,
+            baseline_interface: None, agent: None, source: OnceLock::new(),
         }
     }
 
@@ -59,7 +65,8 @@ impl MetadataCall {
 
     pub(crate) fn from_execution(agent: &Agent, execution: &ExecResult, is_confined: bool) -> Self {
         let mut call = Self::parse(&agent.source, &execution.stdout);
-        call.document.origin = TextOrigin::Generated;
+        call.agent = Some(agent.clone());
+call.document.origin = TextOrigin::Generated;
         call.call_failure = describe_failure(agent, execution);
         call.stderr = agent.restore_source_paths(&execution.stderr);
 
@@ -71,7 +78,13 @@ impl MetadataCall {
         call
     }
 
-    /// Why the call gave no usable metadata, if it did not.
+    /// The agent's text, if it is a shell or Python script.
+pub fn source(&self) -> Option<&AgentSource> {
+let read = || AgentSource::read(self.agent.as_ref()?);
+self.source.get_or_init(read).as_ref()
+}
+
+/// Why the call gave no usable metadata, if it did not.
     pub fn failure_message(&self) -> Option<String> {
         let mut message = match (&self.call_failure, &self.metadata) {
             (Some(failure), _) => format!("meta-data {failure}"),

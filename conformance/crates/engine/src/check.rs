@@ -1,11 +1,12 @@
 //! One check of one agent, from its metadata to the finished subject.
 
+use std::panic::resume_unwind;
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use ocfkit_discovery::Agent;
 use ocfkit_driver::{Fixture, MetadataCall, Step};
-use ocfkit_findings::{AgentInterface, OWN_TEST, Outcome, Scrubber, Subject};
+use ocfkit_findings::{AgentInterface, Finding, OWN_TEST, Outcome, Scrubber, Subject};
 use ocfkit_settings::Settings;
 
 use crate::context::{CheckContext, CheckOptions};
@@ -14,7 +15,7 @@ use crate::first_life_cycle::{FirstLifeCycle, Shortcuts};
 use crate::own_tests::{Recheck, Test, TestPlayer};
 use crate::progress::{Progress, ProgressEvent};
 use crate::reporting::{lines, untried};
-use crate::rule::Rule;
+use crate::rule::{LEFT_OUT_BY_QUICK, Rule};
 use crate::rule_set::RuleSet;
 use crate::scheduler::Scheduler;
 
@@ -84,8 +85,27 @@ struct AgentCheck<'a> {
 
 impl AgentCheck<'_> {
     fn run(&self) -> Result<Subject> {
-        let mut subject = self.judge_metadata()?;
-        let rules = self.select_remaining_rules(&mut subject);
+let subject = self.judge_metadata()?;
+// A linter takes a second or more, and until then the first life cycle leaves a core idle.
+std::thread::scope(|scope| {
+let linting = scope.spawn(|| self.run_linters());
+let linted = || linting.join().unwrap_or_else(|panic| resume_unwind(panic));
+self.call_agent(subject, linted)
+})
+}
+
+fn run_linters(&self) -> Vec<Finding> {
+let linters: Vec<&Rule> = self.rule_set.linters().collect();
+if self.options.quick {
+let left_out = |rule: &&Rule| rule.info().skip(LEFT_OUT_BY_QUICK);
+return linters.iter().map(left_out).collect();
+}
+let selection = &self.options.selection;
+self.rule_set.judge_metadata(String::new(), self.metadata_call, &linters, selection).results
+}
+
+fn call_agent(&self, mut subject: Subject, linted: impl FnOnce() -> Vec<Finding>) -> Result<Subject> {
+let rules = self.select_remaining_rules(&mut subject);
 
         self.show("a first life cycle");
         let first_life_cycle = self.learn_how_to_run(&rules)?;
@@ -106,7 +126,8 @@ impl AgentCheck<'_> {
             scheduler.run()?;
             scheduler.report(&mut subject)?;
         }
-        self.sort_and_add_repeat_commands(&mut subject);
+        subject.results.extend(linted());
+self.sort_and_add_repeat_commands(&mut subject);
         self.play_own_tests(context.as_ref(), &mut subject)?;
 
         if let Some(baseline) = &self.options.baseline {
@@ -136,7 +157,8 @@ impl AgentCheck<'_> {
     fn judge_metadata(&self) -> Result<Subject> {
         let fixture = self.fixture;
         let name = fixture.agent.name();
-        let rules: Vec<&Rule> = self.rule_set.rules().collect();
+        let mut rules: Vec<&Rule> = self.rule_set.rules().collect();
+rules.retain(|rule| !rule.runs_a_linter());
         let subject = self.rule_set.judge_metadata(
             name.clone(),
             self.metadata_call,
@@ -158,8 +180,7 @@ impl AgentCheck<'_> {
     /// The rules that are still to be run. Those that the user has left out get their result here.
     fn select_remaining_rules(&self, subject: &mut Subject) -> Vec<&'static Rule> {
         let mut selected = Vec::new();
-        for rule in self.rule_set.rules() {
-            if subject
+        for rule in self.rule_set.rules().filter(|rule| !rule.runs_a_linter()) { if subject
                 .results
                 .iter()
                 .any(|finding| finding.rule == rule.name)

@@ -1,4 +1,4 @@
-//! Applies the rules that need nothing but an agent's metadata.
+//! Applies the rules that need nothing but an agent's metadata and its source.
 
 use std::collections::HashMap;
 
@@ -32,7 +32,12 @@ impl RuleSet {
         let mut judged = Vec::new();
         let mut is_refused = false;
         for rule in rules {
-            let Some(result) = find_flaws(call, rule) else {
+            // Unlike the others, these take time.
+if rule.reads_source() && !selection.runs(rule.name) {
+judged.push((rule, NotPassed::left_out("")));
+continue;
+}
+let Some(result) = find_flaws(call, rule) else {
                 continue;
             };
             if let Ok(flaws) = &result
@@ -52,7 +57,7 @@ impl RuleSet {
             let info = rule.info();
             match result {
                 Ok(flaws) if flaws.is_empty() => subject.results.push(info.pass()),
-                Ok(flaws) => subject.results.extend(report_flaws(&info, flaws, call)),
+                Ok(flaws) => subject.results.extend(report_flaws(rule, flaws, call)),
                 Err(NotPassed::Blocked { .. }) if !is_agents_fault => {
                     subject.results.push(info.unjudged(why_no_metadata(call)))
                 }
@@ -113,10 +118,18 @@ fn find_flaws(call: &MetadataCall, rule: &Rule) -> Option<RuleResult<Vec<Flaw>>>
     };
     match rule.check {
         Check::SuccessfulMetadataCall(check) => Some(check(call)),
-        Check::Metadata(_) if metadata.is_fence_agent() => {
+        Check::Metadata(_) | Check::ShellSource(_) if metadata.is_fence_agent() => {
             Some(NotPassed::inapplicable("it is a fence agent"))
         }
         Check::Metadata(check) | Check::AnyMetadata(check) => Some(Ok(check(metadata))),
+Check::ShellSource(check) => Some(match call.source().and_then(|source| source.shell.as_ref()) {
+Some(shell) => Ok(check(shell, metadata)),
+None => NotPassed::inapplicable("it is no shell script that ocfkit can read"),
+}),
+Check::Linter(check) => Some(match call.source() {
+Some(source) => check(source),
+None => NotPassed::inapplicable("it is no shell or Python script that ocfkit can read"),
+}),
         _ => None,
     }
 }
@@ -137,7 +150,10 @@ struct FlawGroup {
 }
 
 /// One failure for each flaw. Those of one kind point at the first, so that reports say it once.
-fn report_flaws(rule: &RuleInfo, flaws: Vec<Flaw>, call: &MetadataCall) -> Vec<Finding> {
+fn report_flaws(rule: &Rule, flaws: Vec<Flaw>, call: &MetadataCall) -> Vec<Finding> {
+let source = rule.reads_source().then(|| call.source()).flatten();
+let document = source.map_or(&call.document, |source| &source.document);
+let rule = &rule.info();
     let mut numbered = Subject::default();
     let mut groups = Vec::new();
     for flaw in flaws {
@@ -146,7 +162,7 @@ fn report_flaws(rule: &RuleInfo, flaws: Vec<Flaw>, call: &MetadataCall) -> Vec<F
             level,
             kind: flaw.kind.clone(),
         });
-        let mut finding = rule.fail_at(flaw, &call.document);
+        let mut finding = rule.fail_at(flaw, document);
         finding.level = level;
         add_failed_call(&mut finding, call);
         numbered.results.push(finding);

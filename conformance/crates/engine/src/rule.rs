@@ -1,6 +1,6 @@
 //! What a rule consists of.
 
-use ocfkit_driver::MetadataCall;
+use ocfkit_driver::{AgentSource, MetadataCall, ShellSource};
 use ocfkit_findings::{Level, RuleInfo};
 use ocfkit_ocf::metadata::Metadata;
 use ocfkit_source::document::Flaw;
@@ -9,6 +9,8 @@ use crate::context::RuleContext;
 use crate::disturbance::Footprint;
 use crate::experiment::Recording;
 use crate::outcome::RuleResult;
+
+pub const LEFT_OUT_BY_QUICK: &str = "--quick leaves it out";
 
 /// One requirement on an agent, with the function that checks it.
 pub struct Rule {
@@ -39,7 +41,11 @@ pub enum Check {
     Metadata(fn(&Metadata) -> Vec<Flaw>),
     /// Judges the metadata of a resource agent or a fence agent.
     AnyMetadata(fn(&Metadata) -> Vec<Flaw>),
-    /// Calls the agent, even if the resource cannot be started.
+    /// Reads the source of a resource agent that is a shell script.
+ShellSource(fn(&ShellSource, &Metadata) -> Vec<Flaw>),
+/// Hands the source of a script to another program. `--quick` leaves it out.
+Linter(fn(&AgentSource) -> RuleResult<Vec<Flaw>>),
+/// Calls the agent, even if the resource cannot be started.
     EvenIfStartFails(fn(&RuleContext) -> RuleResult),
     /// Calls the agent of a resource that can be started.
     LifeCycle(fn(&RuleContext) -> RuleResult),
@@ -89,16 +95,22 @@ impl Rule {
         matches!(self.check, Check::EarlierCalls(_))
     }
 
-    /// Whether it needs nothing but the metadata, so that `ocfkit lint` applies it.
+    /// Whether it needs nothing but the metadata and the source, so that `ocfkit lint` applies it.
     pub fn is_lint(&self) -> bool {
         matches!(
             self.check,
             Check::MetadataCall(_)
                 | Check::SuccessfulMetadataCall(_)
                 | Check::Metadata(_)
-                | Check::AnyMetadata(_)
-        )
-    }
+                | Check::AnyMetadata(_) ) || self.reads_source() }
+
+pub(crate) fn reads_source(&self) -> bool {
+matches!(self.check, Check::ShellSource(_) | Check::Linter(_))
+}
+
+pub fn runs_a_linter(&self) -> bool {
+matches!(self.check, Check::Linter(_))
+}
 
     /// Whether it makes a fixed sequence of calls of its own.
     pub(crate) fn is_sequence(&self) -> bool {

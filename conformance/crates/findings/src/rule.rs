@@ -56,7 +56,8 @@ impl RuleInfo {
     /// A failure that points at the flaw in its document.
     pub fn fail_at(&self, flaw: Flaw, document: &Document) -> Finding {
         let mut failure = self.fail(&flaw.message).with_id_parts(&flaw.names);
-        if flaw.has_location() {
+        failure.consequence = flaw.consequence.clone();
+if flaw.has_location() {
             failure.location = Some(document.locate(&flaw.span));
             failure.key = flaw.message;
         }

@@ -22,6 +22,7 @@ mod invariants;
 mod life_cycle;
 mod metadata;
 mod prelude;
+mod source;
 mod support;
 mod varied_input;
 
@@ -31,8 +32,8 @@ pub static RULE_SET: RuleSet = RuleSet {
             title: "Metadata",
             rules: metadata::RULES,
         },
-        RuleFamily {
-            title: "Conduct of every call",
+        RuleFamily { title: "Source", rules: source::RULES, },
+RuleFamily { title: "Conduct of every call",
             rules: conduct::RULES,
         },
         RuleFamily {

@@ -5,4 +5,5 @@ mod python;
 mod script;
 mod shell;
 
-pub use script::{CallPurpose, ExecutionPath, Script, StatementVisit};
+pub use interpreter::{Interpreter, Language};
+pub use script::{CallPurpose, ExecutionPath, MAX_SCRIPT_BYTES, Script, StatementVisit};

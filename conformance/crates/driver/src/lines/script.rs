@@ -17,7 +17,7 @@ use ocfkit_source::files;
 use super::interpreter::{Interpreter, Language, TraceOptions};
 use super::{python, shell};
 
-const MAX_SCRIPT_BYTES: usize = 4 << 20;
+pub const MAX_SCRIPT_BYTES: usize = 4 << 20;
 /// Of a longer trace, only the end is read.
 const MAX_TRACE_BYTES: u64 = 1 << 20;
 const RECORD_SEPARATOR: char = '\x1e';

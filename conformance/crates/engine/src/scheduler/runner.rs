@@ -14,9 +14,9 @@ use crate::disturbance::{InvariantJudge, Planner, PlayedCount, PlayedDisturbance
 use crate::experiment::{Experiment, Recording};
 use crate::outcome::{AttemptResult, Failure, NotPassed, RuleResult};
 use crate::reporting::{FinishedRule, basic_failures};
-use crate::rule::{Check, Rule};
+use crate::rule::{Check, LEFT_OUT_BY_QUICK, Rule};
 
-const LEFT_OUT_BY_QUICK: &str = "--quick leaves it out";
+
 
 /// What has come before the rules that are to be run.
 #[derive(Clone, Copy, Default)]

@@ -1,0 +1,91 @@
+//! The text of a script agent, for the rules that read it.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+
+use ocfkit_discovery::{Agent, SourcedScripts};
+use ocfkit_script::ShellScript;
+use ocfkit_source::document::{Document, TextOrigin};
+use ocfkit_source::files;
+
+use crate::lines::{Interpreter, Language, MAX_SCRIPT_BYTES};
+
+pub struct AgentSource {
+    /// The author's file. A template is not filled in.
+    pub document: Document,
+    /// `None` for Python.
+    pub shell: Option<ShellSource>,
+}
+
+pub struct ShellSource {
+    pub script: ShellScript,
+    pub is_bash: bool,
+    pub libraries: Vec<Arc<ShellLibrary>>,
+    /// Whether it also loads a file of the node's, which may set any variable.
+    pub loads_settings: bool,
+    /// Whether it loads a library that ocfkit cannot find or read.
+    pub lacks_library: bool,
+}
+
+pub struct ShellLibrary {
+    pub script: ShellScript,
+    pub bare_names: HashSet<String>,
+}
+
+impl AgentSource {
+    /// `None` unless it is a Python script, or a shell script that can be parsed.
+    pub(crate) fn read(agent: &Agent) -> Option<Self> {
+        let interpreter = Interpreter::read(&agent.path)?;
+        let language = interpreter.language()?;
+        let bytes = files::read(&agent.source, MAX_SCRIPT_BYTES).ok()?;
+        let text = String::from_utf8_lossy(&bytes).into_owned();
+        let shell = match language {
+            Language::Shell => Some(ShellSource::parse(agent, &text, interpreter.is_bash())?),
+            Language::Python => None,
+        };
+        let file = agent.source.to_string_lossy().into();
+        let document = Document::new(file, text, TextOrigin::FileContent);
+        Some(Self { document, shell })
+    }
+}
+
+impl ShellSource {
+    fn parse(agent: &Agent, text: &str, is_bash: bool) -> Option<Self> {
+        let script = ShellScript::parse(text)?;
+        let sourced = SourcedScripts::read(agent, text);
+        let library_count = sourced.texts.len();
+        let libraries: Vec<_> = sourced.texts.into_iter().filter_map(parse_library).collect();
+        Some(Self {
+            script,
+            is_bash,
+            loads_settings: sourced.loads_settings,
+            lacks_library: sourced.lacks_library || libraries.len() < library_count,
+            libraries,
+        })
+    }
+
+    /// The agent, and then its libraries.
+    pub fn all_scripts(&self) -> impl Iterator<Item = &ShellScript> {
+        let libraries = self.libraries.iter().map(|library| &library.script);
+        std::iter::once(&self.script).chain(libraries)
+    }
+
+    pub fn function_names(&self) -> HashSet<&str> {
+        let functions = self.all_scripts().flat_map(|script| &script.functions);
+        functions.map(|function| function.name.as_str()).collect()
+    }
+}
+
+/// All agents of a distribution load the same few libraries, so each is parsed once.
+fn parse_library(text: String) -> Option<Arc<ShellLibrary>> {
+    static PARSED: LazyLock<Mutex<HashMap<String, Arc<ShellLibrary>>>> = LazyLock::new(Mutex::default);
+    let mut parsed = PARSED.lock().unwrap_or_else(PoisonError::into_inner);
+    if let Some(library) = parsed.get(&text) {
+        return Some(library.clone());
+    }
+    let script = ShellScript::parse(&text)?;
+    let bare_names = script.bare_names().into_iter().map(String::from).collect();
+    let library = Arc::new(ShellLibrary { script, bare_names });
+    parsed.insert(text, library.clone());
+    Some(library)
+}
