@@ -2,14 +2,13 @@
 //! decides what it does.
 
 use std::ffi::OsStr;
-use std::net::TcpListener;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use anyhow::Result;
 use ocfkit_cib::builtin_fence_agent;
 use ocfkit_cluster::{agent_wrapper, client, fence_agent};
-use ocfkit_driver::{BYSTANDER, sabotage};
+use ocfkit_driver::{BYSTANDER, bystander, sabotage, saboteur};
 
 /// Takes the program's name and its arguments, and returns the exit code.
 type Main = fn(&str, &[String]) -> Result<u8>;
@@ -47,8 +46,8 @@ fn find_main(name: &str) -> Option<Main> {
             |_, _| ocfkit_sandbox::namespace_owner_main().map(|()| 0)
         }
         ocfkit_sandbox::GUEST_PROGRAM => |_, _| ocfkit_sandbox::guest_main().map(|()| 0),
-        BYSTANDER => |_, args| bystander_main(args),
-        sabotage::SABOTEUR => |_, args| sabotage::main(args),
+        BYSTANDER => |_, args| bystander::main(args),
+        sabotage::SABOTEUR => |_, args| saboteur::main(args),
         ocfkit_mocks::command::NAME => |_, args| ocfkit_mocks::command::main(args),
         ocfkit_mocks::http::NAME => |_, args| ocfkit_mocks::http::main(args),
         client::NAME => |_, args| client::main(args),
@@ -58,15 +57,4 @@ fn find_main(name: &str) -> Option<Main> {
         _ => return None,
     };
     Some(main)
-}
-
-/// An unrelated process, which does nothing for ever. With `listen PORT` it holds that port.
-fn bystander_main(args: &[String]) -> Result<u8> {
-    let _listener = match args {
-        [verb, port] if verb == "listen" => Some(TcpListener::bind(("0.0.0.0", port.parse()?))?),
-        _ => None,
-    };
-    loop {
-        std::thread::park();
-    }
 }

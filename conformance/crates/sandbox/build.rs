@@ -1,4 +1,4 @@
-//! Compiles the library in `preload`, which the crate carries and puts into sandboxes.
+//! Compiles the libraries in `preload`, which the crate carries and puts into sandboxes.
 
 use std::env;
 use std::path::PathBuf;
@@ -25,14 +25,20 @@ fn variable(name: &str) -> String {
 
 fn main() {
     println!("cargo::rerun-if-changed=preload");
-    let library = PathBuf::from(variable("OUT_DIR")).join("clock.so");
+    compile("clock");
+    compile("slow");
+}
+
+fn compile(name: &str) {
+    let source = format!("preload/{name}.rs");
+    let library = PathBuf::from(variable("OUT_DIR")).join(format!("{name}.so"));
     if !ARCHITECTURES.contains(&variable("CARGO_CFG_TARGET_ARCH").as_str()) {
         std::fs::write(&library, "").expect("the build directory is writable");
         return;
     }
     let mut rustc = Command::new(variable("RUSTC"));
     rustc
-        .args(["preload/clock.rs", "--edition=2024", "--crate-type=cdylib"])
+        .args([&source, "--edition=2024", "--crate-type=cdylib"])
         .args(["--target", &variable("TARGET"), "-o"])
         .arg(&library);
     for option in OPTIONS {
@@ -42,5 +48,5 @@ fn main() {
         rustc.arg(format!("-Clinker={linker}"));
     }
     let status = rustc.status().expect("rustc runs");
-    assert!(status.success(), "preload/clock.rs does not compile");
+    assert!(status.success(), "{source} does not compile");
 }

@@ -25,9 +25,9 @@ pub struct LintCommand {
     #[arg(long, value_name = "FILE")]
     baseline: Option<PathBuf>,
     /// Also run ShellCheck and pyflakes, which takes about a second for each script
-#[arg(long)]
-deep: bool,
-/// The longest wait for one agent [default: 20s]
+    #[arg(long)]
+    deep: bool,
+    /// The longest wait for one agent [default: 20s]
     #[arg(long, value_name = "TIME", value_parser = parse_duration)]
     timeout: Option<Duration>,
     #[command(flatten)]
@@ -40,9 +40,11 @@ impl LintCommand {
     pub fn run(self) -> Result<u8> {
         let named: Vec<&Path> = self.paths.iter().map(Path::new).collect();
         let mut selection = self.report.validate(RuleCommand::Lint, &named)?;
-if !self.deep && selection.only.is_empty() {
-selection.skip.extend(RULE_SET.linters().map(|rule| rule.name.into()));
-}
+        if !self.deep && selection.only.is_empty() {
+            selection
+                .skip
+                .extend(RULE_SET.linters().map(|rule| rule.name.into()));
+        }
         let baseline = self.baseline.as_deref().map(Baseline::read).transpose()?;
         let mut suite = self.report.read_suite()?.unwrap_or_default();
         let mut paths = self.paths.clone();

@@ -104,11 +104,16 @@ pub fn split_commands(line: &str) -> impl Iterator<Item = &str> {
 fn strip_keywords(command: &str) -> &str {
     let mut command = command.trim();
     while let Some((word, rest)) = command.split_once([' ', '\t'])
-        && matches!(word, "if" | "then" | "else" | "elif" | "do" | "!" | "{")
+        && (matches!(word, "if" | "then" | "else" | "elif" | "do" | "!" | "{")
+            || is_case_pattern(word))
     {
         command = rest.trim_start();
     }
     command
+}
+
+fn is_case_pattern(word: &str) -> bool {
+    word.ends_with(')') && !word.contains('(')
 }
 
 /// The word that names the file, if the command reads one with `.` or `source`.

@@ -39,40 +39,44 @@ impl ShellVariables {
     }
 
     /// Returns the paths that the script sources or reads data from, and notes its assignments.
-pub fn scan_for_loaded_paths(&mut self, script: &str) -> Vec<PathBuf> {
-    let loaded = self.scan(script).into_iter();
-    loaded.filter_map(|file| match file {
-        LoadedFile::Script(path) | LoadedFile::Data(path) => Some(path),
-        LoadedFile::UnknownScript => None,
-    }).collect()
-}
-
-/// Returns what the script loads, and notes its assignments.
-pub fn scan(&mut self, script: &str) -> Vec<LoadedFile> {
-    let mut loaded = Vec::new();
-    for command in code_lines(script).into_iter().flat_map(split_commands) {
-        if let Some(word) = sourced_file(command) {
-            loaded.push(match self.expand(word) {
-                Some(path) if path.starts_with('/') => LoadedFile::Script(path.into()),
-                _ => LoadedFile::UnknownScript,
-            });
-        } else if let Some(word) = command.strip_prefix("cat ") {
-            if let Some(path) = self.expand(word.trim()) && may_be_own_data_file(path.as_ref()) {
-                loaded.push(LoadedFile::Data(path.into()));
-            }
-        } else if let Some((name, word)) = parse_path_assignment(command)
-            && let Some(value) = self.expand(word)
-        {
-            if may_be_own_data_file(value.as_ref()) {
-                loaded.push(LoadedFile::Data(value.clone().into()));
-            }
-            self.values.insert(name.into(), value);
-        }
+    pub fn scan_for_loaded_paths(&mut self, script: &str) -> Vec<PathBuf> {
+        let loaded = self.scan(script).into_iter();
+        loaded
+            .filter_map(|file| match file {
+                LoadedFile::Script(path) | LoadedFile::Data(path) => Some(path),
+                LoadedFile::UnknownScript => None,
+            })
+            .collect()
     }
-    loaded
-}
 
-/// `None` if the word's value is known only when the script runs.
+    /// Returns what the script loads, and notes its assignments.
+    pub fn scan(&mut self, script: &str) -> Vec<LoadedFile> {
+        let mut loaded = Vec::new();
+        for command in code_lines(script).into_iter().flat_map(split_commands) {
+            if let Some(word) = sourced_file(command) {
+                loaded.push(match self.expand(word) {
+                    Some(path) if path.starts_with('/') => LoadedFile::Script(path.into()),
+                    _ => LoadedFile::UnknownScript,
+                });
+            } else if let Some(word) = command.strip_prefix("cat ") {
+                if let Some(path) = self.expand(word.trim())
+                    && may_be_own_data_file(path.as_ref())
+                {
+                    loaded.push(LoadedFile::Data(path.into()));
+                }
+            } else if let Some((name, word)) = parse_path_assignment(command)
+                && let Some(value) = self.expand(word)
+            {
+                if may_be_own_data_file(value.as_ref()) {
+                    loaded.push(LoadedFile::Data(value.clone().into()));
+                }
+                self.values.insert(name.into(), value);
+            }
+        }
+        loaded
+    }
+
+    /// `None` if the word's value is known only when the script runs.
     fn expand(&self, word: &str) -> Option<String> {
         static SCRIPT_DIR: LazyLock<Regex> = LazyLock::new(|| {
             compile_regex(

@@ -28,7 +28,9 @@ impl SourcedScripts {
         scripts.loads_settings = unread.iter().any(is_settings);
         while let Some(file) = unread.pop() {
             let is_library = !is_settings(&file);
-            let LoadedFile::Script(installed) = file else { continue };
+            let LoadedFile::Script(installed) = file else {
+                continue;
+            };
             if !is_library || !seen.insert(installed.clone()) {
                 continue;
             }

@@ -8,6 +8,7 @@ use ocfkit_script::ShellScript;
 use ocfkit_source::document::{Document, TextOrigin};
 use ocfkit_source::files;
 
+use crate::environment::parameter_variable;
 use crate::lines::{Interpreter, Language, MAX_SCRIPT_BYTES};
 
 pub struct AgentSource {
@@ -54,7 +55,11 @@ impl ShellSource {
         let script = ShellScript::parse(text)?;
         let sourced = SourcedScripts::read(agent, text);
         let library_count = sourced.texts.len();
-        let libraries: Vec<_> = sourced.texts.into_iter().filter_map(parse_library).collect();
+        let libraries: Vec<_> = sourced
+            .texts
+            .into_iter()
+            .filter_map(parse_library)
+            .collect();
         Some(Self {
             script,
             is_bash,
@@ -70,6 +75,26 @@ impl ShellSource {
         std::iter::once(&self.script).chain(libraries)
     }
 
+    /// The parameter's own variable, and those that are assigned its value and no other.
+    pub fn variables_holding(&self, parameter: &str) -> Vec<String> {
+        let mut variables = vec![parameter_variable(parameter)];
+        for assignment in self.script.assignments() {
+            let is_copy = match self.script.expansions_in(assignment.span) {
+                [first, later @ ..] => {
+                    variables.contains(&first.name)
+                        && later
+                            .iter()
+                            .all(|inner| first.span.contains(&inner.span.start))
+                }
+                [] => false,
+            };
+            if is_copy && !assignment.value.contains('/') {
+                variables.push(assignment.name.into());
+            }
+        }
+        variables
+    }
+
     pub fn function_names(&self) -> HashSet<&str> {
         let functions = self.all_scripts().flat_map(|script| &script.functions);
         functions.map(|function| function.name.as_str()).collect()
@@ -78,7 +103,8 @@ impl ShellSource {
 
 /// All agents of a distribution load the same few libraries, so each is parsed once.
 fn parse_library(text: String) -> Option<Arc<ShellLibrary>> {
-    static PARSED: LazyLock<Mutex<HashMap<String, Arc<ShellLibrary>>>> = LazyLock::new(Mutex::default);
+    static PARSED: LazyLock<Mutex<HashMap<String, Arc<ShellLibrary>>>> =
+        LazyLock::new(Mutex::default);
     let mut parsed = PARSED.lock().unwrap_or_else(PoisonError::into_inner);
     if let Some(library) = parsed.get(&text) {
         return Some(library.clone());

@@ -10,6 +10,7 @@ use crate::call::Call;
 use crate::environment::{CloneMember, Environment, Notifications, PEER_NODE};
 use crate::fixture::Fixture;
 use crate::provision::LOG_FILE;
+use crate::step::CloneKind;
 use crate::transition::{NotifyPhase, Transition, TransitionProgress};
 
 /// For an agent whose metadata suggests none.
@@ -31,6 +32,7 @@ pub struct Instance<'a> {
     mode: CloneMode,
     pub name: String,
     pub clone_number: u32,
+    is_globally_unique: bool,
     pub parameters: BTreeMap<String, String>,
     /// The state that the resource is in, as far as is known.
     pub state: State,
@@ -48,12 +50,32 @@ impl<'a> Instance<'a> {
             mode,
             name: fixture.settings.instance().into(),
             clone_number: 0,
+            is_globally_unique: false,
             parameters: fixture.settings.parameters.clone(),
             state: State::Stopped,
             believed_state: State::Stopped,
             is_ordinary: true,
             progress: None,
         }
+    }
+
+    /// Another resource with the same configuration, which is stopped.
+    pub(crate) fn sibling(&self, name: &str) -> Self {
+        Self {
+            name: name.into(),
+            state: State::Stopped,
+            believed_state: State::Stopped,
+            progress: None,
+            ..self.clone()
+        }
+    }
+
+    /// A promotable clone stays one.
+    pub(crate) fn make_clone(&mut self, kind: CloneKind) {
+        if self.mode == CloneMode::Plain {
+            self.mode = CloneMode::Clone;
+        }
+        self.is_globally_unique = kind == CloneKind::Unique;
     }
 
     /// The role whose advertised timeouts and intervals apply.
@@ -194,6 +216,13 @@ impl<'a> Instance<'a> {
             Notifications::Disabled
         };
         environment.add_clone_variables(self.mode, self.clone_number, notifications);
+        if self.is_globally_unique {
+            environment.set_meta("globally_unique", true);
+            environment.set(
+                "OCF_RESOURCE_INSTANCE",
+                format!("{}:{}", self.name, self.clone_number),
+            );
+        }
         environment.set_meta("on_node", &self.fixture.node);
         environment.set_meta("on_node_uuid", 1);
         if *action != Action::Probe {

@@ -7,6 +7,7 @@
 //! the agent; the rules do that.
 
 mod agent_source;
+pub mod bystander;
 mod call;
 mod environment;
 mod fixture;
@@ -20,6 +21,7 @@ mod provision;
 mod replay;
 mod resource_kind;
 pub mod sabotage;
+pub mod saboteur;
 mod secret_leaks;
 mod session;
 mod step;
@@ -42,7 +44,7 @@ pub use provision::BYSTANDER;
 pub use resource_kind::ResourceKind;
 pub use sabotage::{CommandFault, Sabotage};
 pub use session::{ActionHangs, Session, SessionOptions};
-pub use step::Step;
+pub use step::{CloneKind, Step};
 pub use timeouts::retry_if_late;
 pub use transcript::{RecordedStep, Transcript, TranscriptEntry};
 pub use transition::NotifyPhase;

@@ -34,9 +34,9 @@ pub struct MetadataCall {
     pub lacks_dependency: bool,
     /// The agent's parameters and actions as the baseline records them.
     pub baseline_interface: Option<AgentInterface>,
-/// `None` for metadata in a file.
-agent: Option<Agent>,
-source: OnceLock<Option<AgentSource>>,
+    /// `None` for metadata in a file.
+    agent: Option<Agent>,
+    source: OnceLock<Option<AgentSource>>,
 }
 
 impl MetadataCall {
@@ -54,7 +54,9 @@ impl MetadataCall {
             unprivileged_failure: None,
             tried_unprivileged: false,
             lacks_dependency: false,
-            baseline_interface: None, agent: None, source: OnceLock::new(),
+            baseline_interface: None,
+            agent: None,
+            source: OnceLock::new(),
         }
     }
 
@@ -66,7 +68,7 @@ impl MetadataCall {
     pub(crate) fn from_execution(agent: &Agent, execution: &ExecResult, is_confined: bool) -> Self {
         let mut call = Self::parse(&agent.source, &execution.stdout);
         call.agent = Some(agent.clone());
-call.document.origin = TextOrigin::Generated;
+        call.document.origin = TextOrigin::Generated;
         call.call_failure = describe_failure(agent, execution);
         call.stderr = agent.restore_source_paths(&execution.stderr);
 
@@ -79,12 +81,12 @@ call.document.origin = TextOrigin::Generated;
     }
 
     /// The agent's text, if it is a shell or Python script.
-pub fn source(&self) -> Option<&AgentSource> {
-let read = || AgentSource::read(self.agent.as_ref()?);
-self.source.get_or_init(read).as_ref()
-}
+    pub fn source(&self) -> Option<&AgentSource> {
+        let read = || AgentSource::read(self.agent.as_ref()?);
+        self.source.get_or_init(read).as_ref()
+    }
 
-/// Why the call gave no usable metadata, if it did not.
+    /// Why the call gave no usable metadata, if it did not.
     pub fn failure_message(&self) -> Option<String> {
         let mut message = match (&self.call_failure, &self.metadata) {
             (Some(failure), _) => format!("meta-data {failure}"),

@@ -3,12 +3,10 @@
 //! The program is covered with a script whose interpreter is ocfkit itself, as the saboteur. That
 //! misbehaves for the chosen calls, and passes the others on to the real program.
 
-use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use ocfkit_findings::UnjudgedCause;
 use ocfkit_mocks::{MockCall, MockSpec, is_url};
 use ocfkit_sandbox::{Exec, FileKind};
@@ -22,10 +20,8 @@ use crate::machine::Machine;
 pub const SABOTEUR: &str = "saboteur";
 /// The file that the saboteur writes when it misbehaves.
 const TRIGGER_FILE: &str = "struck";
-/// No tool answers "no" with this code, so an agent can tell it from an answer.
-const SOFTWARE_ERROR: u8 = 70;
 /// Real programs do not fail in no time, and an agent that looks just once must not win by luck.
-const TIME_TO_FAIL: Duration = Duration::from_millis(100);
+pub(crate) const TIME_TO_FAIL: Duration = Duration::from_millis(100);
 const TIME_TO_HANG: Duration = Duration::from_secs(86_400);
 
 /// No agent can be expected to check whether these fail.
@@ -42,10 +38,20 @@ pub enum CommandFault {
     Hang,
     Hide,
     Warn,
+    /// It runs without privileges, and so fails with its own code and in its own words.
+    Deny,
+    Slow,
 }
 
 impl CommandFault {
-    pub const ALL: [Self; 4] = [Self::Fail, Self::Hang, Self::Hide, Self::Warn];
+    pub const ALL: [Self; 6] = [
+        Self::Fail,
+        Self::Hang,
+        Self::Hide,
+        Self::Warn,
+        Self::Deny,
+        Self::Slow,
+    ];
 
     /// Its name in a step, as in `fail:mount`.
     pub fn name(self) -> &'static str {
@@ -54,6 +60,8 @@ impl CommandFault {
             Self::Hang => "hang",
             Self::Hide => "hide",
             Self::Warn => "warn",
+            Self::Deny => "deny",
+            Self::Slow => "slow",
         }
     }
 
@@ -64,6 +72,8 @@ impl CommandFault {
             Self::Hang => "hangs",
             Self::Hide => "is missing",
             Self::Warn => "prints a warning",
+            Self::Deny => "is denied permission",
+            Self::Slow => "is slow",
         }
     }
 }
@@ -86,16 +96,17 @@ pub fn is_basic_utility(program: &str) -> bool {
 
 /// What the covering script tells the saboteur, as JSON on its second line.
 #[derive(Serialize, Deserialize)]
-struct SaboteurConfig {
-    sabotage: Sabotage,
+pub(crate) struct SaboteurConfig {
+    pub sabotage: Sabotage,
     /// Where the program itself is meanwhile.
-    real_program: PathBuf,
-    trigger_file: PathBuf,
+    pub real_program: PathBuf,
+    pub trigger_file: PathBuf,
 }
 
 /// A sabotage that is in force.
 pub(crate) enum ActiveSabotage {
     Program { path: PathBuf, aside_dir: PathBuf },
+    SlowProgram,
     Service,
 }
 
@@ -111,7 +122,7 @@ impl Sabotage {
         words.join(" ")
     }
 
-    fn matches_arguments(&self, args: &[String]) -> bool {
+    pub(crate) fn matches_arguments(&self, args: &[String]) -> bool {
         let mut remaining = args.iter();
         self.arguments
             .iter()
@@ -121,12 +132,31 @@ impl Sabotage {
     pub(crate) fn apply(&self, machine: &mut Machine) -> Result<ActiveSabotage> {
         if is_url(&self.program) {
             self.apply_to_service(machine)
+        } else if self.fault == CommandFault::Slow {
+            self.slow_down(machine)
         } else {
             self.apply_to_program(machine)
         }
     }
 
+    /// A stand-in would not do, since an agent may look for the process meanwhile.
+    fn slow_down(&self, machine: &mut Machine) -> Result<ActiveSabotage> {
+        self.find_program(machine)?;
+        machine
+            .sandbox
+            .slow_down(file_name(&self.program), &self.arguments)
+            .map_err(|error| UnjudgedCause::Settings.because(format!("{error:#}")))?;
+        machine.disown_files()?;
+        Ok(ActiveSabotage::SlowProgram)
+    }
+
     fn apply_to_program(&self, machine: &mut Machine) -> Result<ActiveSabotage> {
+        if self.fault == CommandFault::Deny && !machine.facts.can_switch_users {
+            bail!(
+                UnjudgedCause::Settings
+                    .because("without root, no command can be denied permission")
+            );
+        }
         let path = self.find_program(machine)?;
         let saboteur = helper_path(machine, SABOTEUR);
         let script = helper_path(machine, "stand-in");
@@ -171,7 +201,7 @@ impl Sabotage {
         let delay = match self.fault {
             CommandFault::Fail => TIME_TO_FAIL,
             CommandFault::Hang => TIME_TO_HANG,
-            CommandFault::Hide | CommandFault::Warn => {
+            CommandFault::Hide | CommandFault::Warn | CommandFault::Deny | CommandFault::Slow => {
                 bail!(UnjudgedCause::Settings.because("a service can only fail or hang"))
             }
         };
@@ -208,6 +238,7 @@ impl ActiveSabotage {
         match self {
             // Looking for a hidden program leaves no trace.
             Self::Program { .. } if sabotage.fault == CommandFault::Hide => Ok(false),
+            Self::SlowProgram => Ok(false),
             Self::Program { .. } => {
                 let trigger_file = helper_path(machine, TRIGGER_FILE);
                 Ok(machine.sandbox.read(&trigger_file, 0, 1)?.is_empty())
@@ -222,40 +253,8 @@ impl ActiveSabotage {
     pub(crate) fn remove(self, machine: &mut Machine) -> Result<()> {
         match self {
             Self::Program { path, aside_dir } => machine.sandbox.restore_program(&path, &aside_dir),
+            Self::SlowProgram => machine.sandbox.end_slowness(),
             Self::Service => machine.mocks.remove_newest(&mut machine.sandbox),
         }
     }
-}
-
-/// The saboteur's entry point. As a script's interpreter, it gets the path that was called, and
-/// then the arguments.
-pub fn main(args: &[String]) -> Result<u8> {
-    let (called_path, args) = args
-        .split_first()
-        .context("it only interprets a stand-in")?;
-    let script = std::fs::read_to_string(called_path)?;
-    let config: SaboteurConfig = serde_json::from_str(script.lines().nth(1).unwrap_or_default())?;
-
-    let is_called_by_ocfkit = std::env::var_os(Exec::INTERNAL_VARIABLE).is_some();
-    if !is_called_by_ocfkit && config.sabotage.matches_arguments(args) {
-        let _ = std::fs::write(&config.trigger_file, "1");
-        let name = file_name(called_path);
-        match config.sabotage.fault {
-            CommandFault::Fail => {
-                std::thread::sleep(TIME_TO_FAIL);
-                eprintln!("{name}: failed, as ocfkit has arranged");
-                return Ok(SOFTWARE_ERROR);
-            }
-            CommandFault::Hang => loop {
-                std::thread::park();
-            },
-            CommandFault::Warn => eprintln!("{name}: warning: ocfkit has added this line"),
-            CommandFault::Hide => {}
-        }
-    }
-    let exec_error = Command::new(config.real_program)
-        .arg0(called_path)
-        .args(args)
-        .exec();
-    Err(exec_error.into())
 }

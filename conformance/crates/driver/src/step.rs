@@ -41,10 +41,31 @@ pub enum Step {
     },
     /// Leaves a parameter out.
     Unset(String),
+    /// Turns to the resource of this name. A new one is stopped, and begins with the same parameters.
+    Resource(String),
+    /// Makes the resource an instance of a clone.
+    Clone(CloneKind),
     /// A shell command that changes the world around the agent. What it makes is not the agent's.
     Shell(String),
     /// Makes a command go wrong during the next step.
     Sabotage(Sabotage),
+}
+
+/// What a clone's meta-attribute `globally-unique` says.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum CloneKind {
+    Anonymous,
+    /// Each instance has its number in its name.
+    Unique,
+}
+
+impl CloneKind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Anonymous => "anonymous",
+            Self::Unique => "unique",
+        }
+    }
 }
 
 impl Step {
@@ -61,6 +82,8 @@ impl Step {
             | Self::Disk { .. }
             | Self::Set { .. }
             | Self::Unset(_)
+            | Self::Resource(_)
+            | Self::Clone(_)
             | Self::Shell(_)
             | Self::Sabotage(_) => None,
         }
@@ -97,6 +120,8 @@ impl Step {
             | Self::Action(_)
             | Self::Fault(_)
             | Self::Disk { .. }
+            | Self::Resource(_)
+            | Self::Clone(_)
             | Self::Unset(_) => self.to_string(),
         }
     }
@@ -168,6 +193,10 @@ impl FromStr for Step {
                 None => bail!("write set:NAME=VALUE"),
             },
             ("unset", Some(name)) => Ok(Self::Unset(name.into())),
+            ("resource", Some(name)) if !name.is_empty() => Ok(Self::Resource(name.into())),
+            ("clone", Some("anonymous")) => Ok(Self::Clone(CloneKind::Anonymous)),
+            ("clone", Some("unique")) => Ok(Self::Clone(CloneKind::Unique)),
+            ("clone", Some(_)) => bail!("write clone:anonymous or clone:unique"),
             ("sh", Some(command)) => Ok(Self::Shell(command.into())),
             _ if text.contains('=') => bail!("a parameter is given as -o {text}"),
             _ => Ok(Self::Action(Action::from_name(text))),
@@ -254,6 +283,8 @@ impl fmt::Display for Step {
             Self::Disk { number, fault } => write!(f, "fault:disk{number}-{}", fault.id_word()),
             Self::Set { name, value } => write!(f, "set:{name}={value}"),
             Self::Unset(name) => write!(f, "unset:{name}"),
+            Self::Resource(name) => write!(f, "resource:{name}"),
+            Self::Clone(kind) => write!(f, "clone:{}", kind.name()),
             Self::Shell(command) => write!(f, "sh:{command}"),
             Self::Sabotage(sabotage) => {
                 write!(f, "{}:{}", sabotage.fault.name(), sabotage.command())
@@ -283,6 +314,9 @@ mod tests {
             "unset:a",
             "sh:a=b",
             "fail:ip",
+            "slow:nginx -c",
+            "resource:other",
+            "clone:unique",
             "fault:disk2-read-only",
         ];
         for text in steps {
@@ -305,6 +339,7 @@ mod tests {
             "fault:disk1",
             "a=b",
             "hang:",
+            "clone:many",
         ];
         for text in malformed {
             assert!(text.parse::<Step>().is_err(), "{text}");

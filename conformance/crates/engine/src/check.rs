@@ -85,27 +85,33 @@ struct AgentCheck<'a> {
 
 impl AgentCheck<'_> {
     fn run(&self) -> Result<Subject> {
-let subject = self.judge_metadata()?;
-// A linter takes a second or more, and until then the first life cycle leaves a core idle.
-std::thread::scope(|scope| {
-let linting = scope.spawn(|| self.run_linters());
-let linted = || linting.join().unwrap_or_else(|panic| resume_unwind(panic));
-self.call_agent(subject, linted)
-})
-}
+        let subject = self.judge_metadata()?;
+        // A linter takes a second or more, and until then the first life cycle leaves a core idle.
+        std::thread::scope(|scope| {
+            let linting = scope.spawn(|| self.run_linters());
+            let linted = || linting.join().unwrap_or_else(|panic| resume_unwind(panic));
+            self.call_agent(subject, linted)
+        })
+    }
 
-fn run_linters(&self) -> Vec<Finding> {
-let linters: Vec<&Rule> = self.rule_set.linters().collect();
-if self.options.quick {
-let left_out = |rule: &&Rule| rule.info().skip(LEFT_OUT_BY_QUICK);
-return linters.iter().map(left_out).collect();
-}
-let selection = &self.options.selection;
-self.rule_set.judge_metadata(String::new(), self.metadata_call, &linters, selection).results
-}
+    fn run_linters(&self) -> Vec<Finding> {
+        let linters: Vec<&Rule> = self.rule_set.linters().collect();
+        if self.options.quick {
+            let left_out = |rule: &&Rule| rule.info().skip(LEFT_OUT_BY_QUICK);
+            return linters.iter().map(left_out).collect();
+        }
+        let selection = &self.options.selection;
+        self.rule_set
+            .judge_metadata(String::new(), self.metadata_call, &linters, selection)
+            .results
+    }
 
-fn call_agent(&self, mut subject: Subject, linted: impl FnOnce() -> Vec<Finding>) -> Result<Subject> {
-let rules = self.select_remaining_rules(&mut subject);
+    fn call_agent(
+        &self,
+        mut subject: Subject,
+        linted: impl FnOnce() -> Vec<Finding>,
+    ) -> Result<Subject> {
+        let rules = self.select_remaining_rules(&mut subject);
 
         self.show("a first life cycle");
         let first_life_cycle = self.learn_how_to_run(&rules)?;
@@ -127,7 +133,7 @@ let rules = self.select_remaining_rules(&mut subject);
             scheduler.report(&mut subject)?;
         }
         subject.results.extend(linted());
-self.sort_and_add_repeat_commands(&mut subject);
+        self.sort_and_add_repeat_commands(&mut subject);
         self.play_own_tests(context.as_ref(), &mut subject)?;
 
         if let Some(baseline) = &self.options.baseline {
@@ -158,7 +164,7 @@ self.sort_and_add_repeat_commands(&mut subject);
         let fixture = self.fixture;
         let name = fixture.agent.name();
         let mut rules: Vec<&Rule> = self.rule_set.rules().collect();
-rules.retain(|rule| !rule.runs_a_linter());
+        rules.retain(|rule| !rule.runs_a_linter());
         let subject = self.rule_set.judge_metadata(
             name.clone(),
             self.metadata_call,
@@ -180,7 +186,8 @@ rules.retain(|rule| !rule.runs_a_linter());
     /// The rules that are still to be run. Those that the user has left out get their result here.
     fn select_remaining_rules(&self, subject: &mut Subject) -> Vec<&'static Rule> {
         let mut selected = Vec::new();
-        for rule in self.rule_set.rules().filter(|rule| !rule.runs_a_linter()) { if subject
+        for rule in self.rule_set.rules().filter(|rule| !rule.runs_a_linter()) {
+            if subject
                 .results
                 .iter()
                 .any(|finding| finding.rule == rule.name)
@@ -209,8 +216,11 @@ rules.retain(|rule| !rule.runs_a_linter());
             }
             return Ok(first);
         }
+        // The search goes by the lines that it reaches.
+        let needs_lines =
+            !self.options.skips_coverage || rules.iter().any(|rule| rule.is_invariant());
         let shortcuts = Shortcuts {
-            follows_lines: !self.options.skips_coverage && self.fixture.script().is_some(),
+            follows_lines: needs_lines && self.fixture.script().is_some(),
             skips_time: true,
         };
         let (first, with_shortcuts) = self.options.workers(self.fixture).join(

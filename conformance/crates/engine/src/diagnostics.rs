@@ -251,18 +251,18 @@ impl Diagnostic {
     }
 
     pub fn line_digest(&self) -> Option<String> {
-let location = self.location(&Secrets::from_pairs([]))?;
-Some(digest_of_line(&location.excerpt))
-}
+        let location = self.location(&Secrets::from_pairs([]))?;
+        Some(digest_of_line(&location.excerpt))
+    }
 }
 
 /// Tells one line from another by its text, so that edits elsewhere do not change an id.
 pub fn digest_of_line(line: &str) -> String {
-let mut digest = flate2::Crc::new();
-for word in line.split_whitespace() {
-digest.update(word.as_bytes());
-}
-format!("{:04x}", digest.sum() & 0xffff)
+    let mut digest = flate2::Crc::new();
+    for word in line.split_whitespace() {
+        digest.update(word.as_bytes());
+    }
+    format!("{:04x}", digest.sum() & 0xffff)
 }
 
 #[cfg(test)]

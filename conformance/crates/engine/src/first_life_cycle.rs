@@ -20,6 +20,7 @@ const MAX_WAIT: Duration = Duration::from_secs(60);
 const MAX_WAIT_AFTER_FAULT: Duration = Duration::from_secs(20);
 /// How much longer than any call of the first life cycle one on trial may have nothing to do.
 const TRIAL_PATIENCE: Duration = Duration::from_secs(3);
+const MIN_VAIN_START: Duration = Duration::from_secs(3);
 const NOTABLE_WAIT: Duration = Duration::from_millis(400);
 
 /// The ways in which a trial may differ from an exact run.
@@ -272,6 +273,14 @@ impl FirstLifeCycle {
     pub(crate) fn patience(&self) -> Duration {
         let usual = self.calls().map(|call| call.execution.waited).max();
         TRIAL_PATIENCE + usual.unwrap_or_default()
+    }
+
+    /// A start that may fail, and has been idle for this long, waits for what will not come.
+    pub fn vain_start(&self) -> Duration {
+        let usual = self
+            .first_call(&Action::Start)
+            .map_or(Duration::ZERO, |call| call.execution.waited);
+        MIN_VAIN_START.max(3 * usual)
     }
 
     pub fn calls(&self) -> impl Iterator<Item = &Call> {

@@ -33,11 +33,11 @@ impl RuleSet {
         let mut is_refused = false;
         for rule in rules {
             // Unlike the others, these take time.
-if rule.reads_source() && !selection.runs(rule.name) {
-judged.push((rule, NotPassed::left_out("")));
-continue;
-}
-let Some(result) = find_flaws(call, rule) else {
+            if rule.reads_source() && !selection.runs(rule.name) {
+                judged.push((rule, NotPassed::left_out("")));
+                continue;
+            }
+            let Some(result) = find_flaws(call, rule) else {
                 continue;
             };
             if let Ok(flaws) = &result
@@ -122,14 +122,16 @@ fn find_flaws(call: &MetadataCall, rule: &Rule) -> Option<RuleResult<Vec<Flaw>>>
             Some(NotPassed::inapplicable("it is a fence agent"))
         }
         Check::Metadata(check) | Check::AnyMetadata(check) => Some(Ok(check(metadata))),
-Check::ShellSource(check) => Some(match call.source().and_then(|source| source.shell.as_ref()) {
-Some(shell) => Ok(check(shell, metadata)),
-None => NotPassed::inapplicable("it is no shell script that ocfkit can read"),
-}),
-Check::Linter(check) => Some(match call.source() {
-Some(source) => check(source),
-None => NotPassed::inapplicable("it is no shell or Python script that ocfkit can read"),
-}),
+        Check::ShellSource(check) => Some(
+            match call.source().and_then(|source| source.shell.as_ref()) {
+                Some(shell) => Ok(check(shell, metadata)),
+                None => NotPassed::inapplicable("it is no shell script that ocfkit can read"),
+            },
+        ),
+        Check::Linter(check) => Some(match call.source() {
+            Some(source) => check(source),
+            None => NotPassed::inapplicable("it is no shell or Python script that ocfkit can read"),
+        }),
         _ => None,
     }
 }
@@ -151,9 +153,9 @@ struct FlawGroup {
 
 /// One failure for each flaw. Those of one kind point at the first, so that reports say it once.
 fn report_flaws(rule: &Rule, flaws: Vec<Flaw>, call: &MetadataCall) -> Vec<Finding> {
-let source = rule.reads_source().then(|| call.source()).flatten();
-let document = source.map_or(&call.document, |source| &source.document);
-let rule = &rule.info();
+    let source = rule.reads_source().then(|| call.source()).flatten();
+    let document = source.map_or(&call.document, |source| &source.document);
+    let rule = &rule.info();
     let mut numbered = Subject::default();
     let mut groups = Vec::new();
     for flaw in flaws {

@@ -42,10 +42,10 @@ pub enum Check {
     /// Judges the metadata of a resource agent or a fence agent.
     AnyMetadata(fn(&Metadata) -> Vec<Flaw>),
     /// Reads the source of a resource agent that is a shell script.
-ShellSource(fn(&ShellSource, &Metadata) -> Vec<Flaw>),
-/// Hands the source of a script to another program. `--quick` leaves it out.
-Linter(fn(&AgentSource) -> RuleResult<Vec<Flaw>>),
-/// Calls the agent, even if the resource cannot be started.
+    ShellSource(fn(&ShellSource, &Metadata) -> Vec<Flaw>),
+    /// Hands the source of a script to another program. `--quick` leaves it out.
+    Linter(fn(&AgentSource) -> RuleResult<Vec<Flaw>>),
+    /// Calls the agent, even if the resource cannot be started.
     EvenIfStartFails(fn(&RuleContext) -> RuleResult),
     /// Calls the agent of a resource that can be started.
     LifeCycle(fn(&RuleContext) -> RuleResult),
@@ -102,15 +102,17 @@ impl Rule {
             Check::MetadataCall(_)
                 | Check::SuccessfulMetadataCall(_)
                 | Check::Metadata(_)
-                | Check::AnyMetadata(_) ) || self.reads_source() }
+                | Check::AnyMetadata(_)
+        ) || self.reads_source()
+    }
 
-pub(crate) fn reads_source(&self) -> bool {
-matches!(self.check, Check::ShellSource(_) | Check::Linter(_))
-}
+    pub(crate) fn reads_source(&self) -> bool {
+        matches!(self.check, Check::ShellSource(_) | Check::Linter(_))
+    }
 
-pub fn runs_a_linter(&self) -> bool {
-matches!(self.check, Check::Linter(_))
-}
+    pub fn runs_a_linter(&self) -> bool {
+        matches!(self.check, Check::Linter(_))
+    }
 
     /// Whether it makes a fixed sequence of calls of its own.
     pub(crate) fn is_sequence(&self) -> bool {

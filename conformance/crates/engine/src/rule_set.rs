@@ -28,11 +28,11 @@ impl RuleSet {
     }
 
     /// The rules that hand the source to another program.
-pub fn linters(&self) -> impl Iterator<Item = &'static Rule> + use<> {
-self.rules().filter(|rule| rule.runs_a_linter())
-}
+    pub fn linters(&self) -> impl Iterator<Item = &'static Rule> + use<> {
+        self.rules().filter(|rule| rule.runs_a_linter())
+    }
 
-/// The rule that an id begins with.
+    /// The rule that an id begins with.
     pub fn rule_of(&self, id: &str) -> Option<&'static Rule> {
         let id = FindingId::new(id);
         self.rules().find(|rule| rule.name == id.rule())

@@ -57,7 +57,7 @@ impl RuleInfo {
     pub fn fail_at(&self, flaw: Flaw, document: &Document) -> Finding {
         let mut failure = self.fail(&flaw.message).with_id_parts(&flaw.names);
         failure.consequence = flaw.consequence.clone();
-if flaw.has_location() {
+        if flaw.has_location() {
             failure.location = Some(document.locate(&flaw.span));
             failure.key = flaw.message;
         }

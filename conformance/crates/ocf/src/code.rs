@@ -11,7 +11,7 @@ impl Code {
     pub const GENERIC: Self = Self(1);
     pub const ARGS: Self = Self(2);
     pub const UNIMPLEMENTED: Self = Self(3);
-    pub(crate) const PERMISSION: Self = Self(4);
+    pub const PERMISSION: Self = Self(4);
     pub const INSTALLED: Self = Self(5);
     pub const CONFIGURED: Self = Self(6);
     pub const NOT_RUNNING: Self = Self(7);

@@ -32,8 +32,12 @@ pub static RULE_SET: RuleSet = RuleSet {
             title: "Metadata",
             rules: metadata::RULES,
         },
-        RuleFamily { title: "Source", rules: source::RULES, },
-RuleFamily { title: "Conduct of every call",
+        RuleFamily {
+            title: "Source",
+            rules: source::RULES,
+        },
+        RuleFamily {
+            title: "Conduct of every call",
             rules: conduct::RULES,
         },
         RuleFamily {

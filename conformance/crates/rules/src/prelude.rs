@@ -1,6 +1,8 @@
 //! What most rules and disturbances need.
 
-pub use ocfkit_driver::{Call, HostState, MetadataCall, ShellSource, Step, Transcript, list_processes};
+pub use ocfkit_driver::{
+    Call, HostState, MetadataCall, ShellSource, Step, Transcript, list_processes,
+};
 pub use ocfkit_engine::{
     AgentInfo, AttemptResult, Case, Check, DisturbanceGenerator, DisturbanceTarget, Experiment,
     Failure, Footprint, Impact, Markers, NotPassed, Observations, ObservedCall, PathKind,

@@ -34,6 +34,9 @@ mod sandbox;
 pub mod scratch;
 mod server;
 mod sleeps;
+mod slow_program;
+#[path = "../preload/slowness.rs"]
+mod slowness;
 mod staging;
 mod substitution;
 mod supervisor;
@@ -60,6 +63,7 @@ pub use protocol::{
     TracedCommand, Tracing, WORK_DIR, WrittenFiles,
 };
 pub use sandbox::Sandbox;
+pub use slow_program::SLOW_PROGRAM_DELAY;
 pub use supervisor::{Collect, Supervisor, SupervisorOptions};
 pub use sys::ignore_broken_pipes;
 pub use vm::guest_main;

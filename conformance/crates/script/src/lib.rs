@@ -14,7 +14,7 @@ mod statement;
 pub use deciding_statement::find_deciding_statement;
 pub use markers::{MarkedScript, add_markers};
 pub use shell_script::{
-    Assignment, CaseBranch, Expansion, Function, ShellScript, SimpleCommand, Word, is_name_character,
-    literal_text, sole_variable,
+    Assignment, CaseBranch, Expansion, Function, ShellScript, SimpleCommand, Word,
+    is_name_character, literal_text, sole_variable,
 };
 pub use statement::{ResultRole, Statement};

@@ -78,7 +78,10 @@ pub fn literal_text(word: &str) -> Option<String> {
 pub fn sole_variable(word: &str) -> Option<&str> {
     let reference = word.trim_matches('"').strip_prefix('$')?;
     let Some(inside) = reference.strip_prefix('{') else {
-        return reference.chars().all(is_name_character).then_some(reference);
+        return reference
+            .chars()
+            .all(is_name_character)
+            .then_some(reference);
     };
     let (name, modifier) = split_name(inside.strip_suffix('}')?);
     let is_default = modifier.trim_start_matches(':').starts_with(['-', '=']);
@@ -138,22 +141,31 @@ impl SimpleCommand {
 impl Expansion {
     fn new(script: &str, span: Span, here_documents: &[Span]) -> Self {
         let reference = script.get(span.start + 1..span.end).unwrap_or_default();
-        let inside = reference.strip_prefix('{').and_then(|rest| rest.strip_suffix('}'));
+        let inside = reference
+            .strip_prefix('{')
+            .and_then(|rest| rest.strip_suffix('}'));
         let inside = inside.unwrap_or(reference).trim_start_matches(['#', '!']);
-        let (name, modifier) = if inside == "?" { ("?", "") } else { split_name(inside) };
+        let (name, modifier) = if inside == "?" {
+            ("?", "")
+        } else {
+            split_name(inside)
+        };
         let earlier = here_documents.partition_point(|document| document.start <= span.start);
         let last_document = here_documents[..earlier].last();
         Self {
             name: name.into(),
             modifier: modifier.into(),
-            is_in_here_document: last_document.is_some_and(|document| document.contains(&span.start)),
+            is_in_here_document: last_document
+                .is_some_and(|document| document.contains(&span.start)),
             span,
         }
     }
 
     /// The word that stands in if the variable is not set.
     pub fn default(&self) -> Option<&str> {
-        self.modifier.trim_start_matches(':').strip_prefix(['-', '='])
+        self.modifier
+            .trim_start_matches(':')
+            .strip_prefix(['-', '='])
     }
 
     /// Whether it gives the variable its default, as in `${name:=default}`.
@@ -184,7 +196,9 @@ impl ShellScript {
             });
         }
         for span in outline.expansions {
-            script.expansions.push(Expansion::new(text, span, &outline.here_documents));
+            script
+                .expansions
+                .push(Expansion::new(text, span, &outline.here_documents));
         }
         for function in outline.functions {
             script.functions.push(Function {
@@ -200,28 +214,40 @@ impl ShellScript {
             });
         }
         script.commands.sort_by_key(|command| command.span.start);
-        script.expansions.sort_by_key(|expansion| expansion.span.start);
+        script
+            .expansions
+            .sort_by_key(|expansion| expansion.span.start);
         script.functions.sort_by_key(|function| function.body.start);
         script.case_branches.sort_by_key(|branch| branch.body.start);
         Some(script)
     }
 
     pub fn commands_in(&self, span: &Span) -> &[SimpleCommand] {
-        let count_before = |offset| self.commands.partition_point(|command| command.span.start < offset);
+        let count_before = |offset| {
+            self.commands
+                .partition_point(|command| command.span.start < offset)
+        };
         &self.commands[count_before(span.start)..count_before(span.end)]
     }
 
     /// The innermost command that the span lies in.
-pub fn command_around(&self, span: &Span) -> Option<&SimpleCommand> {
-for command in self.commands_in(&(0..span.start + 1)).iter().rev() {
-if command.span.contains(&span.start) { return Some(command); }
-if !command.is_in_substitution { break; }
-}
-None
-}
+    pub fn command_around(&self, span: &Span) -> Option<&SimpleCommand> {
+        for command in self.commands_in(&(0..span.start + 1)).iter().rev() {
+            if command.span.contains(&span.start) {
+                return Some(command);
+            }
+            if !command.is_in_substitution {
+                break;
+            }
+        }
+        None
+    }
 
-pub fn expansions_in(&self, span: &Span) -> &[Expansion] {
-        let count_before = |offset| self.expansions.partition_point(|expansion| expansion.span.start < offset);
+    pub fn expansions_in(&self, span: &Span) -> &[Expansion] {
+        let count_before = |offset| {
+            self.expansions
+                .partition_point(|expansion| expansion.span.start < offset)
+        };
         &self.expansions[count_before(span.start)..count_before(span.end)]
     }
 
@@ -231,14 +257,20 @@ pub fn expansions_in(&self, span: &Span) -> &[Expansion] {
 
     /// The last definition, which is the one that holds.
     pub fn function(&self, name: &str) -> Option<&Function> {
-        self.functions.iter().rfind(|function| function.name == name)
+        self.functions
+            .iter()
+            .rfind(|function| function.name == name)
     }
 
     /// The names that stand anywhere outside comments without a `$`. Whatever gives a variable a
     /// value has to name it so.
     pub fn bare_names(&self) -> HashSet<&str> {
         let mut names = HashSet::new();
-        for line in self.text.lines().filter(|line| !line.trim_start().starts_with('#')) {
+        for line in self
+            .text
+            .lines()
+            .filter(|line| !line.trim_start().starts_with('#'))
+        {
             let mut rest = line;
             while let Some(start) = rest.find(is_name_character) {
                 let (name, after) = split_name(&rest[start..]);
@@ -259,21 +291,37 @@ mod tests {
 
     fn expansions(text: &str) -> Vec<String> {
         let script = ShellScript::parse(text).unwrap();
-        script.expansions.into_iter().map(|expansion| expansion.name).collect()
+        script
+            .expansions
+            .into_iter()
+            .map(|expansion| expansion.name)
+            .collect()
     }
 
     #[test]
     fn only_what_the_shell_replaces_is_an_expansion() {
-        assert_eq!(expansions("a $b '$no' \"${c:-$d}\" \\$no `e $f` $? # $no"), ["b", "c", "d", "f", "?"]);
-        assert_eq!(expansions("cat <<E\n\"$a' ${b}\nE\ncat <<'E'\n$no\nE"), ["a", "b"]);
+        assert_eq!(
+            expansions("a $b '$no' \"${c:-$d}\" \\$no `e $f` $? # $no"),
+            ["b", "c", "d", "f", "?"]
+        );
+        assert_eq!(
+            expansions("cat <<E\n\"$a' ${b}\nE\ncat <<'E'\n$no\nE"),
+            ["a", "b"]
+        );
     }
 
     #[test]
     fn commands_are_found_wherever_they_stand() {
-        let script = ShellScript::parse("f() { x=$(a | b) c `d`; }; case $1 in y|z) e;; esac").unwrap();
+        let script =
+            ShellScript::parse("f() { x=$(a | b) c `d`; }; case $1 in y|z) e;; esac").unwrap();
         let names: Vec<&str> = script.commands.iter().map(SimpleCommand::name).collect();
         assert_eq!(names, ["c", "a", "b", "d", "e"]);
-        assert_eq!(script.commands_in(&script.function("f").unwrap().body).len(), 4);
+        assert_eq!(
+            script
+                .commands_in(&script.function("f").unwrap().body)
+                .len(),
+            4
+        );
         assert_eq!(script.case_branches[0].patterns[1].text, "z");
     }
 
@@ -282,7 +330,12 @@ mod tests {
         let text = "f() { é=`echo \\é ${é} $(x)`; cat <<E\n${a:-\"é\"} \\é $\nE\n}; case é in é) $?;; esac \\";
         for (length, _) in text.char_indices() {
             if let Some(script) = ShellScript::parse(&text[..length]) {
-                assert!(script.commands.iter().all(|command| command.span.start <= length));
+                assert!(
+                    script
+                        .commands
+                        .iter()
+                        .all(|command| command.span.start <= length)
+                );
             }
         }
     }

@@ -67,6 +67,8 @@ pub struct Settings {
     pub mocks: Vec<Mock>,
     /// Where the recipe that these settings begin with comes from.
     pub recipe: Option<String>,
+    /// The parameters that only the recipe gives. It may be for another version of the agent.
+    pub recipe_parameters: Vec<String>,
     /// Where the commands run, if not in the working directory.
     pub cwd: Option<PathBuf>,
     /// Whether following a script also records its variables.

@@ -47,6 +47,8 @@ impl Settings {
                 .added
                 .extend(arguments.iter().map(ToString::to_string));
         }
+        self.recipe_parameters
+            .retain(|name| !later.parameters.contains_key(name));
         for definition in DEFINITIONS {
             if definition.field.is_set(&mut later) {
                 definition.field.merge(self, &mut later);

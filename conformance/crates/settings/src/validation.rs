@@ -75,8 +75,11 @@ impl Settings {
     }
 
     fn refuse_unknown_parameters(&self, agent: &Agent, metadata: &Metadata) -> Result<()> {
-        let is_unknown =
-            |name: &&String| metadata.parameter(name).is_none() && !is_reserved_parameter(name);
+        let is_unknown = |name: &&String| {
+            metadata.parameter(name).is_none()
+                && !is_reserved_parameter(name)
+                && !self.recipe_parameters.contains(name)
+        };
         let Some(name) = self.parameters.keys().find(is_unknown) else {
             return Ok(());
         };

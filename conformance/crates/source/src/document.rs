@@ -32,8 +32,8 @@ pub struct Flaw {
     pub is_tolerated: bool,
     /// Flaws of one kind are shown as one.
     pub kind: Option<String>,
-/// What comes of it.
-pub consequence: Option<String>,
+    /// What comes of it.
+    pub consequence: Option<String>,
 }
 
 impl Flaw {
@@ -45,7 +45,8 @@ impl Flaw {
             message: message.into(),
             names: Vec::new(),
             is_tolerated: false,
-            kind: None, consequence: None,
+            kind: None,
+            consequence: None,
         }
     }
 
@@ -72,14 +73,17 @@ impl Flaw {
     }
 
     pub fn tolerated_if(self, condition: bool) -> Self {
-if condition { self.tolerated() } else { self }
-}
+        if condition { self.tolerated() } else { self }
+    }
 
-pub fn with_consequence(self, consequence: impl Into<String>) -> Self {
-Self { consequence: Some(consequence.into()), ..self }
-}
+    pub fn with_consequence(self, consequence: impl Into<String>) -> Self {
+        Self {
+            consequence: Some(consequence.into()),
+            ..self
+        }
+    }
 
-pub fn with_kind(self, kind: impl Into<String>) -> Self {
+    pub fn with_kind(self, kind: impl Into<String>) -> Self {
         Self {
             kind: Some(kind.into()),
             ..self
@@ -216,18 +220,18 @@ impl Document {
 
     /// The location of a whole line, without its indentation.
     pub fn locate_line(&self, number: usize) -> SourceLocation {
-self.locate(&self.span_of_line(number))
-}
+        self.locate(&self.span_of_line(number))
+    }
 
-/// A whole line, without its indentation.
-pub fn span_of_line(&self, number: usize) -> Span {
-let line_span = self.line_span(number.max(1));
-let line = self.text[line_span.clone()].trim_end();
-let indent = line.len() - line.trim_start().len();
-line_span.start + indent..line_span.start + line.len()
-}
+    /// A whole line, without its indentation.
+    pub fn span_of_line(&self, number: usize) -> Span {
+        let line_span = self.line_span(number.max(1));
+        let line = self.text[line_span.clone()].trim_end();
+        let indent = line.len() - line.trim_start().len();
+        line_span.start + indent..line_span.start + line.len()
+    }
 
-/// The flaw as an error that names the file, the line and the column.
+    /// The flaw as an error that names the file, the line and the column.
     pub fn error(&self, flaw: &Flaw) -> anyhow::Error {
         let SourceLocation {
             file, line, column, ..

@@ -69,12 +69,25 @@ pub fn quote_all(words: &[String]) -> String {
 
 /// `; did you mean "x"?` if one of the names is close to `wrong`, and otherwise nothing.
 pub fn suggestion<'a>(wrong: &str, names: impl IntoIterator<Item = &'a str>) -> String {
-    const MIN_SIMILARITY: f64 = 0.78;
+    suggest_closest(wrong, names, strsim::jaro, 0.78)
+}
+
+/// The same among the names of a program, many of which begin alike.
+pub fn suggest_identifier<'a>(wrong: &str, names: impl IntoIterator<Item = &'a str>) -> String {
+    suggest_closest(wrong, names, strsim::normalized_damerau_levenshtein, 0.75)
+}
+
+fn suggest_closest<'a>(
+    wrong: &str,
+    names: impl IntoIterator<Item = &'a str>,
+    similarity: fn(&str, &str) -> f64,
+    min_similarity: f64,
+) -> String {
     let wrong = wrong.to_lowercase();
     let closest = names
         .into_iter()
-        .map(|name| (strsim::jaro(&wrong, &name.to_lowercase()), name))
-        .filter(|(similarity, _)| *similarity > MIN_SIMILARITY)
+        .map(|name| (similarity(&wrong, &name.to_lowercase()), name))
+        .filter(|(similarity, _)| *similarity > min_similarity)
         .max_by(|(left, _), (right, _)| left.total_cmp(right));
     match closest {
         Some((_, name)) => format!("; did you mean \"{name}\"?"),

@@ -75,6 +75,8 @@ impl Recipes {
             let mut config = SubjectConfig::new(agent);
             config.merge(document, entry)?;
             config.settings.recipe = Some(source.into());
+            config.settings.recipe_parameters =
+                config.settings.parameters.keys().cloned().collect();
             config.settings.cwd = dir.map(Path::to_owned);
             let recipe = match &entry.lacks {
                 Some(what) => Recipe::Lacks(what.get_ref().clone()),

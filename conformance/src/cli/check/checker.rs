@@ -98,12 +98,13 @@ impl Checker<'_> {
     pub fn lint(&self, suite: &Suite, targets: &Targets) -> Result<Vec<Subject>> {
         let releases = self.releases.or(&suite.releases);
         let mut selection = self.selection.clone();
-if self.options.quick {
-selection.skip.extend(RULE_SET.linters().map(|rule| rule.name.into()));
-}
-let mut subjects = RULE_SET.lint( targets, &self.settings, releases, &selection,
-            self.baseline,
-        )?;
+        if self.options.quick {
+            selection
+                .skip
+                .extend(RULE_SET.linters().map(|rule| rule.name.into()));
+        }
+        let mut subjects =
+            RULE_SET.lint(targets, &self.settings, releases, &selection, self.baseline)?;
         // If only rules that run an agent are selected, say why none was judged.
         let first_running_rule = RULE_SET
             .rules()

@@ -49,6 +49,8 @@ pub struct Session<'a> {
     /// The last sabotage, if the call under it never ran the command.
     pub untriggered_sabotage: Option<Sabotage>,
     fixture: &'a Fixture,
+    /// The resources that steps have turned away from.
+    other_instances: Vec<Instance<'a>>,
     witness: Witness,
     /// The node attributes that the user's commands have set.
     foreign_attributes: HostObjects,
@@ -95,6 +97,7 @@ impl<'a> Session<'a> {
             max_idle: None,
             untriggered_sabotage: None,
             fixture,
+            other_instances: Vec::new(),
             witness: Witness::default(),
             foreign_attributes: HostObjects::new(),
             pending_sabotage: None,

@@ -117,12 +117,39 @@ impl Session<'_> {
                 self.instance.parameters.insert(name.clone(), value.clone());
                 self.record_event(format!("the parameter {name} becomes {value:?}"));
             }
+            Step::Resource(name) => self.turn_to(name),
+            Step::Clone(kind) => {
+                self.instance.make_clone(*kind);
+                self.instance.is_ordinary = false;
+                self.record_event(format!(
+                    "the resource becomes a clone, which is {}",
+                    kind.name()
+                ));
+            }
             Step::Unset(name) => {
                 self.instance.parameters.remove(name);
                 self.record_event(format!("the parameter {name} is left out"));
             }
         }
         Ok(None)
+    }
+
+    fn turn_to(&mut self, name: &str) {
+        self.instance.is_ordinary = false;
+        self.record_event(format!("now the resource {name}"));
+        if self.instance.name == name {
+            return;
+        }
+        let known = self
+            .other_instances
+            .iter()
+            .position(|other| other.name == name);
+        let next = match known {
+            Some(index) => self.other_instances.remove(index),
+            None => self.instance.sibling(name),
+        };
+        self.other_instances
+            .push(std::mem::replace(&mut self.instance, next));
     }
 
     /// Runs the first of `ops`, between the notifications that Pacemaker would send.

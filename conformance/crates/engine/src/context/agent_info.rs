@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use ocfkit_driver::Fixture;
+use ocfkit_driver::{AgentSource, Fixture};
 use ocfkit_ocf::metadata::{Metadata, Parameter};
 use ocfkit_settings::Settings;
 
@@ -55,6 +55,11 @@ impl<'a> AgentInfo<'a> {
     /// The file that an interpreter's complaints name.
     pub fn source_path(self) -> &'a Path {
         &self.fixture.agent.source
+    }
+
+    /// Its text, if it is a shell or Python script.
+    pub fn source(self) -> Option<&'a AgentSource> {
+        self.fixture.source()
     }
 
     /// How many scratch disks a case has.

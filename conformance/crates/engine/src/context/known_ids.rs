@@ -35,6 +35,10 @@ impl KnownIds {
         })
     }
 
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &FindingId> {
+        self.0.iter()
+    }
+
     pub(crate) fn names_rule(&self, rule: &str) -> bool {
         self.0.iter().any(|id| id.rule() == rule)
     }

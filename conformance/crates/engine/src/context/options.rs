@@ -1,5 +1,6 @@
 //! How thorough a check is, and what it is compared with.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -20,12 +21,14 @@ pub struct CheckOptions {
     pub selection: Selection,
     pub quick: bool,
     pub deep: bool,
-    /// How long to go on with random sequences.
+    /// How long to go on with the search and with random sequences.
     pub explore: Option<Duration>,
     pub seed: u64,
     pub jobs: Option<usize>,
     pub skips_coverage: bool,
     pub known_ids: KnownIds,
+    /// The lines of the agent on which the search spends most of its effort.
+    pub changed_lines: BTreeSet<usize>,
     /// The agent's results in the baseline.
     pub baseline: Option<Arc<Subject>>,
     /// A pool that other checks share, and in which this one has a turn already.

@@ -7,7 +7,7 @@ use ocfkit_driver::Call;
 
 use super::plan::DisturbancePlan;
 use crate::context::RuleContext;
-use crate::experiment::{DisturbanceTarget, Experiment, Recording};
+use crate::experiment::{COMBINED, DisturbanceTarget, Experiment, Recording};
 use crate::outcome::{
     AttemptResult, Failure, NotPassed, RuleResult, RuleResultExt, combine, failures_in,
 };
@@ -38,7 +38,7 @@ impl<'a> InvariantJudge<'a> {
     }
 
     pub fn judge_undisturbed(&self) -> RuleResult {
-        let judge = || self.judge_anew(&self.plan.undisturbed);
+        let judge = || self.judge_anew(&self.plan.trunk.undisturbed);
         self.undisturbed_result.get_or_init(judge).clone()
     }
 
@@ -55,7 +55,8 @@ impl<'a> InvariantJudge<'a> {
     }
 
     fn apply_invariant(&self, recording: &Recording) -> RuleResult {
-        (self.invariant)(self.context, &self.plan.footprint, recording)
+        let branch = self.plan.branch_of(&recording.experiment);
+        (self.invariant)(self.context, &branch.footprint, recording)
     }
 
     /// What fails undisturbed would fail in the same way under every disturbance, and is reported
@@ -78,11 +79,27 @@ impl<'a> InvariantJudge<'a> {
             if !usual_failures
                 .iter()
                 .any(|usual| is_same_as_usual(failure, usual))
+                && !self.is_known_from_a_parent(experiment, failure)
             {
                 confirmed.push(self.confirm(experiment, failure));
             }
         }
         combine(confirmed).map_failures(|failure| attribute_to(experiment, failure))
+    }
+
+    /// A combination adds nothing if one of its parts alone fails in the same way.
+    fn is_known_from_a_parent(&self, experiment: &Experiment, failure: &Failure) -> bool {
+        let results = self.results.lock().unwrap_or_else(PoisonError::into_inner);
+        let parts = experiment
+            .name
+            .split(COMBINED)
+            .chain(experiment.parents.iter().map(String::as_str));
+        let of_parts = parts.filter_map(|name| results.get(name));
+        let mut known_failures = of_parts.flat_map(|result| failures_in(result.clone()));
+        known_failures.any(|known| {
+            known.variation.get(1..) == Some(&failure.variation)
+                && last_result(&known) == last_result(failure)
+        })
     }
 
     /// Plays the failure again, if possible without the calls that it does not need. What does not
@@ -117,8 +134,11 @@ fn note_attempts(context: &RuleContext, recording: &Recording, result: AttemptRe
     }
 }
 
+fn last_result(failure: &Failure) -> Option<String> {
+    failure.last_call().map(Call::brief_result)
+}
+
 fn is_same_as_usual(failure: &Failure, usual: &Failure) -> bool {
-    let last_result = |failure: &Failure| failure.last_call().map(Call::brief_result);
     usual.has_same_identity(failure)
         && (usual.site.is_some() || last_result(usual) == last_result(failure))
 }

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use ocfkit_driver::{Call, Step};
+use ocfkit_mocks::is_mock_state;
 use ocfkit_ocf::metadata::Parameter;
 use ocfkit_ocf::{Action, Op, State};
 use ocfkit_sandbox::scratch::DIR;
@@ -41,6 +42,10 @@ pub struct Observations<'a> {
     /// The programs that stop finds and does not run.
     pub unused_by_stop: Vec<String>,
     pub calls_cluster_tools: bool,
+    /// The names of the commands that a mock answered for.
+    pub mocked_commands: BTreeSet<String>,
+    /// All that any action wrote or removed.
+    pub files_written: BTreeSet<String>,
     /// All that was read, outside the system's own trees.
     pub files_read: BTreeSet<String>,
     /// Those of them that are the resource's own, and are there before it starts. What a parameter
@@ -90,6 +95,16 @@ impl<'a> Observations<'a> {
             mocked_services: find_mocked_services(&calls),
             unused_by_stop,
             calls_cluster_tools: calls.iter().any(|call| !call.tool_calls.is_empty()),
+            mocked_commands: calls
+                .iter()
+                .flat_map(|call| &call.mock_calls)
+                .map(|request| request.target.clone())
+                .collect(),
+            files_written: calls
+                .iter()
+                .flat_map(|call| &call.touched_paths)
+                .cloned()
+                .collect(),
             files_read,
             input_files,
         })
@@ -143,6 +158,19 @@ impl<'a> Observations<'a> {
             .filter(|file| self.footprint.marks_running(file))
     }
 
+    /// The files that the running resource has made on this node. What a mock remembers stands for
+    /// something elsewhere.
+    pub fn own_files(&self) -> impl Iterator<Item = &'a HostObject> {
+        self.resource_objects(ObjectKind::File)
+            .filter(|file| !is_mock_state(&file.name))
+    }
+
+    /// Those of them that go with stop.
+    pub fn own_state_files(&self) -> impl Iterator<Item = &'a HostObject> {
+        self.own_files()
+            .filter(|file| self.footprint.marks_running(file))
+    }
+
     /// What the user's set-up made of one kind.
     pub fn made_by_setup(&self, kind: ObjectKind) -> impl Iterator<Item = &HostObject> {
         self.setup_objects
@@ -161,6 +189,23 @@ impl<'a> Observations<'a> {
         let names_link = |value: &String| value.split(' ').any(|word| word == link);
         self.agent.parameters.values().any(names_link)
             || self.network_objects().any(|object| object.uses_link(link))
+    }
+
+    /// Whether the running resource has a process of this program.
+    pub fn is_service(&self, launch: &Launched) -> bool {
+        let name = file_name(&launch.program);
+        let processes = &self.footprint.running.processes;
+        let lasting = self
+            .context
+            .processes_of_lasting_programs(processes)
+            .unwrap_or_default();
+        lasting.iter().any(|process| {
+            process
+                .command
+                .split([' ', ':'])
+                .take(2)
+                .any(|word| file_name(word) == name)
+        })
     }
 
     /// What stands for a path in an id: the parameter that names it, or else its last name.
@@ -263,7 +308,7 @@ fn find_input_files(
             .any(|tree| Path::new(path).starts_with(tree));
         let is_program = Path::new(path) == agent.path()
             || launched.iter().any(|launch| launch.program == *path);
-        if is_own && !is_program && is_file(case, path)? {
+        if is_own && !is_program && !is_mock_state(path) && is_file(case, path)? {
             inputs.push(path.clone());
         }
     }

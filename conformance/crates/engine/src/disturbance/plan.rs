@@ -1,31 +1,24 @@
-//! Learns from an undisturbed life cycle which disturbances an agent can meet, and puts them in
-//! order.
+//! Knows every disturbance that an agent can meet: those of the user's configuration, and those that
+//! combine two or more.
 
-use std::collections::{BTreeMap, HashSet};
-use std::sync::{Arc, OnceLock};
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use ocfkit_findings::{FindingId, Level};
-use ocfkit_sandbox::Tracing;
 use ocfkit_source::text::suggestion;
 
-use super::footprint::Footprint;
-use super::observations::{Observations, whole_life_cycle};
+use super::branch::{Branch, DisturbanceGenerator};
 use crate::context::RuleContext;
-use crate::experiment::{DisturbanceTarget, Experiment, Impact, Priority, Recording};
+use crate::experiment::{COMBINED, Experiment, Impact};
 use crate::outcome::{NotPassed, RuleResult};
 
-/// One way of disturbing an agent. It makes experiments, and judges nothing.
-pub struct DisturbanceGenerator {
-    pub target: DisturbanceTarget,
-    pub generate: fn(&Observations) -> Vec<Experiment>,
-}
-
-/// What an undisturbed life cycle shows, and every disturbance that follows from it.
 pub struct DisturbancePlan {
-    pub undisturbed: Recording,
-    pub footprint: Footprint,
-    /// The highest priority first.
-    pub disturbances: Vec<Experiment>,
+    /// The user's configuration.
+    pub trunk: Arc<Branch>,
+    generators: &'static [DisturbanceGenerator],
+    /// By the name of the experiment whose configuration they have. `None` if the resource does not
+    /// work in it.
+    branches: Mutex<HashMap<String, Option<Arc<Branch>>>>,
 }
 
 /// Makes the plan once, for whoever asks first.
@@ -52,82 +45,129 @@ impl Planner {
         context.first_life_cycle.need_running()?;
         context.need_sandbox()?;
         context.need_tracing()?;
-        let nothing = Experiment::new(Impact::Harmless, "", "")
-            .gravest_level(Level::Must)
-            .traced(Tracing::Usage);
-        let undisturbed = context.record(&whole_life_cycle(context, nothing))?;
-        let footprint = Footprint::from_recording(&undisturbed)?;
-        let observed = Observations::observe(context, &undisturbed, &footprint)?;
-        let disturbances = self.generate(&observed);
-        log::debug!(
-            "{} disturbances follow from an undisturbed life cycle",
-            disturbances.len()
-        );
+        let nothing = Experiment::new(Impact::Harmless, "", "").gravest_level(Level::Must);
         Ok(DisturbancePlan {
-            undisturbed,
-            footprint,
-            disturbances,
+            trunk: Arc::new(Branch::explore(context, nothing, self.generators)?),
+            generators: self.generators,
+            branches: Mutex::default(),
         })
-    }
-
-    /// The highest priority first, and among equals one from each generator in turn.
-    fn generate(&self, observed: &Observations) -> Vec<Experiment> {
-        let state_files: Vec<String> = observed
-            .state_files()
-            .map(|file| file.name.clone())
-            .collect();
-        let mut names = HashSet::new();
-        let mut by_turn = Vec::new();
-        for generator in self.generators {
-            let mut turns: BTreeMap<Priority, usize> = BTreeMap::new();
-            for mut disturbance in (generator.generate)(observed) {
-                if !names.insert(disturbance.name.clone()) {
-                    continue;
-                }
-                disturbance.target = Some(generator.target);
-                disturbance.watched_files = state_files.clone();
-                let turn = turns.entry(disturbance.priority).or_default();
-                *turn += 1;
-                by_turn.push((*turn, disturbance));
-            }
-        }
-        by_turn.sort_by_key(|(turn, disturbance)| (disturbance.priority, *turn));
-        by_turn
-            .into_iter()
-            .map(|(_, disturbance)| disturbance)
-            .collect()
     }
 }
 
 impl DisturbancePlan {
-    pub fn find(&self, name: &str) -> RuleResult<&Experiment> {
-        if let Some(found) = self
-            .disturbances
-            .iter()
-            .find(|disturbance| disturbance.name == name)
-        {
-            return Ok(found);
+    fn known_branch(&self, name: &str) -> Option<Option<Arc<Branch>>> {
+        let branches = self.branches.lock().unwrap_or_else(PoisonError::into_inner);
+        branches.get(name).cloned()
+    }
+
+    /// The branch by whose footprint an experiment is judged.
+    pub fn branch_of(&self, experiment: &Experiment) -> Arc<Branch> {
+        let own = experiment
+            .branch
+            .as_ref()
+            .and_then(|name| self.known_branch(name)?);
+        own.unwrap_or_else(|| self.trunk.clone())
+    }
+
+    /// What follows from the configuration of `outer`, if the resource works in it.
+    fn branch_at(&self, context: &RuleContext, outer: &Experiment) -> Option<Arc<Branch>> {
+        if let Some(known) = self.known_branch(&outer.name) {
+            return known;
         }
-        let names = self
+        let configuration = outer.with_steps(outer.configuration()?.to_vec());
+        let branch = Branch::explore(context, configuration, self.generators)
+            .ok()
+            .map(Arc::new);
+        let mut branches = self.branches.lock().unwrap_or_else(PoisonError::into_inner);
+        branches.insert(outer.name.clone(), branch.clone());
+        branch
+    }
+
+    /// The disturbances of commands and of the world that the configuration of `outer` meets.
+    pub fn faults_within(&self, context: &RuleContext, outer: &Experiment) -> Vec<Experiment> {
+        let Some(branch) = self.branch_at(context, outer) else {
+            return Vec::new();
+        };
+        let is_fault = |inner: &&Experiment| {
+            inner.configuration().is_none()
+                && !inner.skips_setup
+                && inner.varied_parameter().is_none()
+        };
+        let combine = |inner: &Experiment| Experiment {
+            branch: Some(outer.name.clone()),
+            ..inner.within(outer)
+        };
+        branch
             .disturbances
             .iter()
-            .map(|disturbance| disturbance.name.as_str());
-        let hint = suggestion(name, names);
-        Err(NotPassed::bad_settings(format!(
-            "this agent meets no disturbance {name:?}{hint}"
-        )))
+            .filter(is_fault)
+            .map(combine)
+            .collect()
+    }
+
+    /// The configuration of `outer`, with one more change to it.
+    pub fn settings_within(&self, outer: &Experiment) -> Vec<Experiment> {
+        let is_further_setting = |inner: &&Experiment| {
+            let is_used = outer.name.split(COMBINED).any(|part| part == inner.name);
+            let would_undo = inner
+                .varied_parameter()
+                .is_some_and(|name| outer.varies(name));
+            inner.configuration().is_some() && !is_used && !would_undo
+        };
+        let combine = |inner: &Experiment| Experiment {
+            impact: Impact::MayRefuse,
+            ..inner.within(outer)
+        };
+        self.trunk
+            .disturbances
+            .iter()
+            .filter(is_further_setting)
+            .map(combine)
+            .collect()
+    }
+
+    pub fn find(&self, context: &RuleContext, name: &str) -> RuleResult<Experiment> {
+        self.try_to_find(context, name).ok_or_else(|| {
+            let names = self
+                .trunk
+                .disturbances
+                .iter()
+                .map(|disturbance| disturbance.name.as_str());
+            let hint = suggestion(name, names);
+            NotPassed::bad_settings(format!("this agent meets no disturbance {name:?}{hint}"))
+        })
+    }
+
+    fn try_to_find(&self, context: &RuleContext, name: &str) -> Option<Experiment> {
+        if let Some(found) = self.trunk.disturbance(name) {
+            return Some(found.clone());
+        }
+        let (outer_name, _) = name.rsplit_once(COMBINED)?;
+        let outer = self.try_to_find(context, outer_name)?;
+        outer.configuration()?;
+        let has_name = |experiment: &Experiment| experiment.name == name;
+        let setting = self.settings_within(&outer).into_iter().find(has_name);
+        setting.or_else(|| {
+            self.faults_within(context, &outer)
+                .into_iter()
+                .find(has_name)
+        })
     }
 
     /// The disturbance that a failure's id names after its rule. `None` for a failure of the
     /// undisturbed life cycle.
-    pub fn find_by_id(&self, id: &FindingId) -> RuleResult<Option<&Experiment>> {
+    pub fn find_by_id(
+        &self,
+        context: &RuleContext,
+        id: &FindingId,
+    ) -> RuleResult<Option<Experiment>> {
         let parts = id.parts();
-        if let Ok(found) = self.find(&parts.join(":")) {
+        if let Some(found) = self.try_to_find(context, &parts.join(":")) {
             return Ok(Some(found));
         }
         // The last part is the action or the victim.
         match parts.split_last() {
-            Some((_, rest)) if !rest.is_empty() => self.find(&rest.join(":")).map(Some),
+            Some((_, rest)) if !rest.is_empty() => self.find(context, &rest.join(":")).map(Some),
             _ => Ok(None),
         }
     }

@@ -1,4 +1,4 @@
-//! Spends a budget on disturbances, and keeps their recordings.
+//! Plays disturbances, and keeps their recordings.
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -8,14 +8,10 @@ use ocfkit_sandbox::Tracing;
 use ocfkit_source::text::{count, list};
 
 use super::judge::InvariantJudge;
-use super::plan::DisturbancePlan;
+
 use crate::context::{Markers, RuleContext};
 use crate::experiment::{Experiment, Impact, Priority, Recording};
 use crate::outcome::{NotPassed, RuleResult, combine};
-
-/// How many disturbances a check tries, and how many with `--deep`.
-const BUDGET: usize = 64;
-const DEEP_BUDGET: usize = 2000;
 
 /// Is told of each recording as soon as it is made, and how many of all have then been played.
 pub type OnRecorded<'a> = &'a (dyn Fn(&Recording, PlayedCount) + Sync);
@@ -27,10 +23,13 @@ pub struct PlayedCount {
 }
 
 /// The disturbances of one check, each played once for all invariants.
+#[derive(Default)]
 pub struct PlayedDisturbances {
     recordings: Vec<Recording>,
-    /// The disturbances that the default budget has no room for.
-    beyond_budget: Vec<Experiment>,
+    /// How many of the recordings the default budget has made.
+    within_budget: usize,
+    /// How many more it had no room for, by what they change.
+    left_out: BTreeMap<&'static str, usize>,
     /// The names of those that this sandbox could not bring about.
     impossible: Vec<String>,
     /// What else kept one from being played.
@@ -38,48 +37,30 @@ pub struct PlayedDisturbances {
 }
 
 impl PlayedDisturbances {
-    /// Plays what the budget has room for, and all that a baseline, a waiver or a test names.
-    pub fn play_budget(
-        context: &RuleContext,
-        plan: &DisturbancePlan,
-        on_recorded: OnRecorded,
-    ) -> RuleResult<Self> {
-        let mut chosen = Vec::new();
-        let mut named = Vec::new();
-        let mut beyond_budget = Vec::new();
-        for disturbance in plan.disturbances.iter().cloned() {
-            if chosen.len() < BUDGET && disturbance.priority != Priority::Low {
-                chosen.push(disturbance);
-            } else if context
-                .options
-                .known_ids
-                .names_disturbance(&disturbance.name)
-            {
-                named.push(disturbance);
-            } else {
-                beyond_budget.push(disturbance);
-            }
-        }
-        let deep_room = if context.options.deep {
-            DEEP_BUDGET - chosen.len()
-        } else {
-            0
-        };
-        chosen.extend(named);
-        chosen.extend(beyond_budget.iter().take(deep_room).cloned());
+    pub fn recordings(&self) -> &[Recording] {
+        &self.recordings
+    }
 
-        let mut played = Self::play(context, &chosen, on_recorded)?;
-        played.beyond_budget = beyond_budget;
-        Ok(played)
+    /// What is played from now on is beyond it.
+    pub fn end_default_budget(&mut self, waiting: &[Experiment]) {
+        self.within_budget = self.recordings.len();
+        // Combinations are without number, so only those count that follow from something new.
+        let counted = waiting.iter().filter(|experiment| {
+            experiment.parents.is_empty() || experiment.priority != Priority::Low
+        });
+        for target in counted.filter_map(|experiment| experiment.target) {
+            *self.left_out.entry(target.name()).or_default() += 1;
+        }
     }
 
     pub fn play(
+        &mut self,
         context: &RuleContext,
         disturbances: &[Experiment],
         on_recorded: OnRecorded,
-    ) -> RuleResult<Self> {
-        let total = disturbances.len();
-        let next_number = AtomicUsize::new(1);
+    ) -> RuleResult {
+        let total = self.recordings.len() + disturbances.len();
+        let next_number = AtomicUsize::new(self.recordings.len() + 1);
         let mut in_playing_order: Vec<_> = disturbances.iter().enumerate().collect();
         in_playing_order.sort_by_key(|(_, disturbance)| urgency(context, disturbance));
         let mut results = context.in_parallel(in_playing_order, |(index, disturbance)| {
@@ -97,12 +78,6 @@ impl PlayedDisturbances {
         })?;
         results.sort_by_key(|(index, _)| *index);
 
-        let mut played = Self {
-            recordings: Vec::new(),
-            beyond_budget: Vec::new(),
-            impossible: Vec::new(),
-            error: None,
-        };
         for (disturbance, (_, mut result)) in disturbances.iter().zip(results) {
             // The parallel run may have starved it, so give it the machine once.
             if result
@@ -112,12 +87,12 @@ impl PlayedDisturbances {
                 result = context.record(disturbance);
             }
             match result {
-                Ok(recording) => played.recordings.push(recording),
-                Err(NotPassed::LeftOut(_)) => played.impossible.push(disturbance.name.clone()),
-                Err(error) => played.error = Some(error),
+                Ok(recording) => self.recordings.push(recording),
+                Err(NotPassed::LeftOut(_)) => self.impossible.push(disturbance.name.clone()),
+                Err(error) => self.error = Some(error),
             }
         }
-        Ok(played)
+        Ok(())
     }
 
     /// The result of one invariant, for the undisturbed life cycle and all disturbances.
@@ -145,12 +120,9 @@ impl PlayedDisturbances {
     }
 
     /// Tells the user what was tried, and what was not.
-    pub fn notes(&self, is_deep: bool, results: &[Finding]) -> Vec<String> {
+    pub fn notes(&self, results: &[Finding]) -> Vec<String> {
         let tried = count(self.recordings.len(), "disturbance");
-        let mut notes = vec![format!(
-            "{tried} tried{}",
-            self.remark_on_budget(is_deep, results)
-        )];
+        let mut notes = vec![format!("{tried} tried{}", self.remark_on_budget(results))];
         if !self.impossible.is_empty() {
             notes.push(format!(
                 "this sandbox cannot bring about {}",
@@ -160,25 +132,19 @@ impl PlayedDisturbances {
         notes
     }
 
-    fn remark_on_budget(&self, is_deep: bool, results: &[Finding]) -> String {
-        if self.beyond_budget.is_empty() {
-            return String::new();
-        }
-        let mut by_target: BTreeMap<&str, usize> = BTreeMap::new();
-        for target in self
-            .beyond_budget
-            .iter()
-            .filter_map(|disturbance| disturbance.target)
-        {
-            *by_target.entry(target.name()).or_default() += 1;
-        }
-        let rest = list(
-            by_target
-                .iter()
-                .map(|(target, number)| format!("{number} of {target}")),
-        );
-        if !is_deep {
-            return format!("; --deep adds {rest}");
+    fn remark_on_budget(&self, results: &[Finding]) -> String {
+        let further = self.recordings.len() - self.within_budget;
+        if further == 0 {
+            let rest = list(
+                self.left_out
+                    .iter()
+                    .map(|(target, number)| format!("{number} of {target}")),
+            );
+            return if rest.is_empty() {
+                rest
+            } else {
+                format!("; --deep adds {rest}")
+            };
         }
         let deep_failures: Vec<_> = results
             .iter()
@@ -190,16 +156,18 @@ impl PlayedDisturbances {
         } else {
             list(deep_failures)
         };
-        format!("; the default leaves out {rest}, which found {found}")
+        format!("; the default leaves out {further}, which found {found}")
     }
 
     fn is_beyond_budget(&self, finding: &Finding) -> bool {
-        self.beyond_budget.iter().any(|disturbance| {
-            finding
-                .id
-                .as_str()
-                .starts_with(&format!("{}:{disturbance}:", finding.rule))
-        })
+        self.recordings[self.within_budget..]
+            .iter()
+            .any(|recording| {
+                finding
+                    .id
+                    .as_str()
+                    .starts_with(&format!("{}:{}:", finding.rule, recording.experiment))
+            })
     }
 }
 

@@ -8,6 +8,9 @@ use ocfkit_ocf::Op;
 use ocfkit_ocf::secrets::secrets_in;
 use ocfkit_sandbox::Tracing;
 
+/// What stands in a name between the experiments that it combines.
+pub const COMBINED: char = '+';
+
 /// What an agent is entitled to make of an experiment. This is all that an invariant knows of its
 /// purpose.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -95,8 +98,14 @@ pub struct Experiment {
     /// Whether it hinders only the agent's own work, so that whatever the agent measures is as it
     /// was.
     pub hinders_only_agent: bool,
+    /// Whether what goes wrong is a service elsewhere, which mostly comes back by itself.
+    pub is_remote_fault: bool,
     /// What must be traced in order to judge it.
     pub tracing: Tracing,
+    /// The names of the experiments that it combines, if it does.
+    pub(crate) parents: Vec<String>,
+    /// The name of the configuration whose footprint it is judged by, unless that is the user's.
+    pub(crate) branch: Option<String>,
     pub(crate) target: Option<DisturbanceTarget>,
     /// Files that the witness must find even on a file system that the steps have mounted.
     pub(crate) watched_files: Vec<String>,
@@ -127,7 +136,10 @@ impl Experiment {
             may_harm: Vec::new(),
             dead_link: None,
             hinders_only_agent: impact == Impact::BrokenCommand,
+            is_remote_fault: false,
             tracing: Tracing::Off,
+            parents: Vec::new(),
+            branch: None,
             target: None,
             watched_files: Vec::new(),
         }
@@ -253,6 +265,39 @@ impl Experiment {
         match self.tracing {
             Tracing::Off if sets_secret => Tracing::Commands,
             chosen => chosen,
+        }
+    }
+
+    /// Its steps before the first call, if nothing but calls follow them and the agent may well work.
+    /// Other experiments can then be played in this configuration.
+    pub(crate) fn configuration(&self) -> Option<&[Step]> {
+        let opening = self.opening_steps();
+        let changes_setting =
+            |step: &Step| matches!(step, Step::Set { .. } | Step::Unset(_) | Step::Clone(_));
+        let is_only_opening = opening
+            .iter()
+            .all(|step| step.action().is_none() && !matches!(step, Step::Sabotage(_)));
+        let may_work = matches!(self.impact, Impact::Harmless | Impact::MayRefuse);
+        (may_work && is_only_opening && opening.iter().any(changes_setting)).then_some(opening)
+    }
+
+    /// Whether it sets this parameter, or leaves it out.
+    pub(crate) fn varies(&self, parameter: &str) -> bool {
+        self.steps.iter().any(
+            |step| matches!(step, Step::Set { name, .. } | Step::Unset(name) if name == parameter),
+        )
+    }
+
+    /// The same, played in the configuration of another.
+    pub(crate) fn within(&self, outer: &Self) -> Self {
+        let configuration = outer.configuration().unwrap_or_default();
+        Self {
+            name: format!("{outer}{COMBINED}{self}"),
+            circumstances: format!("{} and {}", outer.circumstances, self.circumstances),
+            steps: [configuration, &self.steps].concat(),
+            gravest_level: self.gravest_level.max(outer.gravest_level),
+            parents: vec![outer.name.clone(), self.name.clone()],
+            ..self.clone()
         }
     }
 

@@ -13,11 +13,13 @@
 
 mod description;
 mod player;
+mod reach;
 mod recording;
 mod repeat;
 mod save;
 mod shrink;
 
-pub use description::{DisturbanceTarget, Experiment, Impact, Priority};
+pub use description::{COMBINED, DisturbanceTarget, Experiment, Impact, Priority};
+pub use reach::{Reach, Sign};
 pub use recording::{OTHER_PROCESS, ObservedCall, Recording, bystander_label};
 pub use save::{ExpectedResult, step_by_id, step_by_id_after};

@@ -8,14 +8,11 @@ use ocfkit_ocf::{Action, State};
 use ocfkit_sandbox::{HostObjects, Tracing};
 
 use super::description::{Experiment, Impact};
+use super::reach::Reach;
 use super::recording::{ObservedCall, Recording};
 use crate::context::{Case, RuleContext};
 use crate::outcome::{NotPassed, RuleResult};
 use crate::paths::PathKind;
-
-/// A start that may fail, and has been idle for this long and thrice as long as usual, waits for
-/// what will not come.
-const VAIN_START: Duration = Duration::from_secs(3);
 
 impl RuleContext<'_> {
     /// A fresh case that is ready for the experiment's first step.
@@ -43,12 +40,13 @@ impl RuleContext<'_> {
         let waits_for_helpers = self.leaves_only_helpers()?;
         let mut case = self.case_for(experiment)?;
         let foreign = case.begin_witness(self.files_to_watch(experiment))?;
-        let initial_objects = if experiment.is_undisturbed() {
+        let initial_objects = if experiment.tracing == Tracing::Usage {
             foreign.clone()
         } else {
             HostObjects::new()
         };
         let mut calls = Vec::new();
+        let mut reach = Reach::default();
         let mut start_has_failed = false;
         let mut follows_fault = false;
         for step in &experiment.steps {
@@ -74,7 +72,8 @@ impl RuleContext<'_> {
                 case.shorten_waits();
                 continue;
             };
-            if experiment.tracing == Tracing::Off {
+            reach.add_call(&call);
+            if experiment.tracing != Tracing::Usage {
                 forget_trace(&mut call);
             }
             start_has_failed = is_start && !call.succeeded();
@@ -96,6 +95,7 @@ impl RuleContext<'_> {
             experiment: experiment.clone(),
             transcript: case.transcript.clone(),
             calls,
+            reach,
             initial_objects,
         })
     }
@@ -115,11 +115,7 @@ impl RuleContext<'_> {
         if experiment.impact == Impact::Harmless || self.options.deep {
             return None;
         }
-        let usual = self
-            .first_life_cycle
-            .first_call(&Action::Start)
-            .map_or(Duration::ZERO, |call| call.execution.waited);
-        Some(VAIN_START.max(3 * usual))
+        Some(self.first_life_cycle.vain_start())
     }
 }
 

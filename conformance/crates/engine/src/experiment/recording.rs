@@ -6,6 +6,7 @@ use ocfkit_ocf::{Action, Op, State};
 use ocfkit_sandbox::{HostObjects, ObjectKind};
 
 use super::description::Experiment;
+use super::reach::Reach;
 use crate::outcome::{Expected, Failure, NotPassed, RuleResult};
 
 /// What stands in an id for a process that was harmed and has no label.
@@ -21,7 +22,8 @@ pub struct Recording {
     pub experiment: Experiment,
     pub transcript: Transcript,
     pub calls: Vec<ObservedCall>,
-    /// What the host held before the first step. It is kept only for an undisturbed run.
+    pub(crate) reach: Reach,
+    /// What the host held before the first step. It is kept only where usage is traced.
     pub initial_objects: HostObjects,
 }
 

@@ -47,6 +47,8 @@ fn test_step(step: &Step, result: ExpectedResult) -> String {
             spell([("set", assignment.into())])
         }
         Step::Unset(name) => spell([("unset", name.as_str().into())]),
+        Step::Resource(name) => spell([("resource", name.as_str().into())]),
+        Step::Clone(kind) => spell([("clone", kind.name().into())]),
         Step::Shell(command) => spell([("run", command.as_str().into())]),
         Step::Sabotage(sabotage) => spell([(sabotage.fault.name(), sabotage.command().into())]),
         _ => match result {

@@ -8,7 +8,7 @@ use ocfkit_ocf::Action;
 use ocfkit_source::text::{correct_typo, list, matches_wildcard};
 
 use crate::context::{CheckContext, RuleContext, RuleRun};
-use crate::disturbance::{DisturbancePlan, InvariantJudge, Planner, PlayedDisturbances};
+use crate::disturbance::{DisturbancePlan, InvariantJudge, Planner, PlayedDisturbances, search};
 use crate::experiment::Experiment;
 use crate::outcome::{AttemptResult, Attempts, Failure, NotPassed, RuleResult};
 use crate::reporting::{findings, id_of, lines};
@@ -32,8 +32,8 @@ pub struct Recheck<'a> {
 
 impl Recheck<'_> {
     pub(super) fn find_disturbance(&self, name: &str) -> RuleResult<Experiment> {
-        let plan = self.planner.plan(&RuleContext::new(self.check, &[]))?;
-        plan.find(name).cloned()
+        let context = RuleContext::new(self.check, &[]);
+        self.planner.plan(&context)?.find(&context, name)
     }
 
     /// Looks for a failure whose id begins with `id`.
@@ -159,10 +159,11 @@ fn play_disturbances(
     plan: &DisturbancePlan,
 ) -> RuleResult<PlayedDisturbances> {
     if id.parts().is_empty() {
-        return PlayedDisturbances::play_budget(context, plan, &|_, _| {});
+        return search(context, plan, &|_, _| {});
     }
-    let disturbance = plan.find_by_id(id)?.cloned();
-    let played = PlayedDisturbances::play(context, disturbance.as_slice(), &|_, _| {})?;
+    let disturbance = plan.find_by_id(context, id)?;
+    let mut played = PlayedDisturbances::default();
+    played.play(context, disturbance.as_slice(), &|_, _| {})?;
     played.need_all_played()?;
     Ok(played)
 }

@@ -355,7 +355,7 @@ impl<'a> Scheduler<'a> {
         }
         subject.notes.extend_from_slice(&first_life_cycle.notes);
         if let Some(Ok(played)) = &self.played {
-            let notes = played.notes(self.check.options.deep, &subject.results);
+            let notes = played.notes(&subject.results);
             subject.notes.extend(notes);
             subject.agent.disturbances = played.names_played();
         }

@@ -10,13 +10,11 @@ use ocfkit_sandbox::interruption;
 
 use super::tally::Tally;
 use crate::context::{CheckContext, Markers, RuleContext, RuleRun};
-use crate::disturbance::{InvariantJudge, Planner, PlayedCount, PlayedDisturbances};
+use crate::disturbance::{InvariantJudge, Planner, PlayedCount, PlayedDisturbances, search};
 use crate::experiment::{Experiment, Recording};
 use crate::outcome::{AttemptResult, Failure, NotPassed, RuleResult};
 use crate::reporting::{FinishedRule, basic_failures};
 use crate::rule::{Check, LEFT_OUT_BY_QUICK, Rule};
-
-
 
 /// What has come before the rules that are to be run.
 #[derive(Clone, Copy, Default)]
@@ -171,8 +169,7 @@ impl Runner<'_> {
                 self.tally.announce(rule, &judge.judge(recording));
             }
         };
-        let play =
-            |player: &RuleContext| PlayedDisturbances::play_budget(player, &plan, &on_recorded);
+        let play = |player: &RuleContext| search(player, &plan, &on_recorded);
         let judge_undisturbed = || {
             for (rule, _, judge) in &judges {
                 self.tally.announce(rule, &judge.judge_undisturbed());

@@ -39,6 +39,18 @@ impl Parameter {
         }
     }
 
+    /// The long descriptions and the short ones, as one text.
+    pub fn description(&self) -> String {
+        let element = &self.element;
+        let descriptions = element
+            .children_named("longdesc")
+            .chain(element.children_named("shortdesc"));
+        let texts: Vec<&str> = descriptions
+            .map(|description| description.text.as_str())
+            .collect();
+        texts.join("\n")
+    }
+
     pub fn is_unique(&self) -> bool {
         is_true(&self.element, "unique") || self.element.get("unique-group").is_some()
     }

@@ -1,4 +1,5 @@
 use crate::prelude::*;
+use crate::support::configurations::has_sound_configuration;
 
 pub static RULE: Rule = Rule {
     name: "cluster-tool-usage",
@@ -17,13 +18,13 @@ const USAGE_ERROR: u8 = 64;
 
 fn check(context: &RuleContext) -> RuleResult {
     context.judge_earlier_calls(|transcript, call| {
-        if !call.is_ordinary {
-            return None;
-        }
         let tool = call
             .tool_calls
             .iter()
             .find(|tool| tool.code == USAGE_ERROR)?;
+        if !call.is_ordinary && !has_sound_configuration(context.agent, transcript) {
+            return None;
+        }
         let command = tool.command.join(" ");
         let mut message = format!("{} called `{command}`, which is a usage error", call.label);
         if let Some(lack) = &tool.release_difference {

@@ -3,6 +3,7 @@ use ocfkit_engine::ANY_VARIATION;
 use ocfkit_engine::diagnostics::{Diagnostic, PossibleCause, find_diagnostics};
 
 use crate::prelude::*;
+use crate::support::configurations::has_sound_configuration;
 
 pub static RULE: Rule = Rule {
     name: "interpreter-errors",
@@ -35,7 +36,7 @@ fn errors_in(context: &RuleContext, transcript: &Transcript, call: &Call) -> Vec
     );
     let mut failures = Vec::new();
     for diagnostic in find_diagnostics(&output, context.agent.source_path()) {
-        let Some(level) = level_of(&diagnostic, call, first_sabotage(transcript)) else {
+        let Some(level) = level_of(context, &diagnostic, transcript, call) else {
             continue;
         };
         let secrets = context.agent.settings.secrets();
@@ -72,13 +73,21 @@ fn first_sabotage(transcript: &Transcript) -> Option<&Sabotage> {
 }
 
 /// `None` if what ocfkit did to the agent excuses the complaint.
-fn level_of(diagnostic: &Diagnostic, call: &Call, sabotage: Option<&Sabotage>) -> Option<Level> {
+fn level_of(
+    context: &RuleContext,
+    diagnostic: &Diagnostic,
+    transcript: &Transcript,
+    call: &Call,
+) -> Option<Level> {
+    let sabotage = first_sabotage(transcript);
     let is_ordinary = call.is_ordinary && !call.state.is_failed();
+    let is_offered = !call.state.is_failed() && has_sound_configuration(context.agent, transcript);
     match diagnostic.cause {
         PossibleCause::OnlyScript => Some(Level::Should),
         PossibleCause::MissingProgram | PossibleCause::UnexpectedValue if is_ordinary => {
             Some(Level::Should)
         }
+        PossibleCause::UnexpectedValue if is_offered => Some(Level::Should),
         PossibleCause::UnexpectedFile => is_ordinary.then_some(Level::Advice),
         PossibleCause::MissingProgram => {
             // A parameter may have named the command.

@@ -8,5 +8,6 @@ rules! {
     pipes_released,
     cluster_tool_usage,
     interpreter_errors,
+    tool_complaints,
     exit_reasons,
 }

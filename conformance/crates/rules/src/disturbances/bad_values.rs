@@ -24,7 +24,7 @@ fn generate(observed: &Observations) -> Vec<Experiment> {
         };
         let is_number = value.parse::<u64>().is_ok();
         if is_number || AddressValue::parse(value).is_some() {
-            add("word", "many", Priority::Medium);
+            add("word", "many", Priority::Low);
         }
         if is_number {
             add("negative", "-1", Priority::Low);

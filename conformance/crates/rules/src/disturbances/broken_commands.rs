@@ -94,7 +94,7 @@ fn priority_of_rare_fault(action: &Action) -> Priority {
 fn with_failing_plumbing(launch: &Launched) -> Experiment {
     with_broken_call(launch, CommandFault::Fail, Vec::new())
         .gravest_level(Level::Advice)
-        .priority(priority_of_rare_fault(&launch.action))
+        .priority(Priority::Low)
 }
 
 fn with_broken_program(observed: &Observations, launch: &Launched) -> Vec<Experiment> {
@@ -103,7 +103,7 @@ fn with_broken_program(observed: &Observations, launch: &Launched) -> Vec<Experi
         with_broken_call(launch, CommandFault::Fail, keywords.clone()),
         with_broken_call(launch, CommandFault::Hide, Vec::new())
             .priority(priority_of_rare_fault(&launch.action)),
-        with_broken_call(launch, CommandFault::Hang, keywords).priority(Priority::Low),
+        with_broken_call(launch, CommandFault::Hang, keywords.clone()).priority(Priority::Low),
     ];
     // A service that ran through the sabotage would not look like itself.
     let name = file_name(&launch.program);
@@ -113,12 +113,19 @@ fn with_broken_program(observed: &Observations, launch: &Launched) -> Vec<Experi
         .any(|process| process.command.contains(name))
     {
         experiments.push(with_warnings(observed, &launch.program));
+        // A mock's script does not ask who calls it.
+        if !observed.mocked_commands.contains(name) {
+            experiments.push(
+                with_broken_call(launch, CommandFault::Deny, keywords)
+                    .priority(priority_of_rare_fault(&launch.action)),
+            );
+        }
     }
     experiments
 }
 
 /// The arguments that say what a call does, without the values that it does it to.
-fn keywords_of(observed: &Observations, launch: &Launched) -> Vec<String> {
+pub fn keywords_of(observed: &Observations, launch: &Launched) -> Vec<String> {
     let is_keyword = |word: &&String| {
         let begins_with_letter = word
             .trim_start_matches('-')
@@ -158,7 +165,8 @@ fn with_broken_call(launch: &Launched, fault: CommandFault, keywords: Vec<String
 fn with_broken_service(action: &Action, url: &str, fault: CommandFault) -> Experiment {
     let name = format!("{}:{}-in-{action}", file_name(url), fault.name());
     let circumstances = format!("when {url} {}", fault.phrase());
-    let experiment = Experiment::new(Impact::BrokenCommand, name, circumstances);
+    let mut experiment = Experiment::new(Impact::BrokenCommand, name, circumstances);
+    experiment.is_remote_fault = true;
     sabotage_during(experiment, action, sabotage(fault, url, Vec::new()))
 }
 

@@ -27,7 +27,7 @@ fn generate(observed: &Observations) -> Vec<Experiment> {
             with_nested_mount(observed, mount),
         ];
     }
-    let Some(file) = observed.state_files().next() else {
+    let Some(file) = observed.own_state_files().next() else {
         return Vec::new();
     };
     let reading = started(observed, "reading", "a process that has its file open");

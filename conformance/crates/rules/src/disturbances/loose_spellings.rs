@@ -28,10 +28,14 @@ fn generate(observed: &Observations) -> Vec<Experiment> {
         if value.bytes().all(|byte| byte.is_ascii_digit()) {
             add("leading-zero", format!("0{value}"), Priority::Medium);
         }
-        if !value.contains('/') {
-            add("trailing-space", format!("{value} "), Priority::Medium);
-            add("leading-space", format!(" {value}"), Priority::Low);
-        }
+        // Whoever pastes a value may take a space with it, and a required one is in every configuration.
+        let priority = if parameter.required {
+            Priority::High
+        } else {
+            Priority::Medium
+        };
+        add("trailing-space", format!("{value} "), priority);
+        add("leading-space", format!(" {value}"), Priority::Low);
     }
     experiments
 }

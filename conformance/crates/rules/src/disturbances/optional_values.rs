@@ -4,15 +4,18 @@
 use ocfkit_ocf::parse_boolean;
 
 use crate::prelude::*;
+use crate::support::comparisons::compared_values;
 
 pub const GENERATOR: DisturbanceGenerator = DisturbanceGenerator {
     target: DisturbanceTarget::Values,
     generate,
 };
 
-const MAX_VALUES: usize = 3;
+const MAX_VALUES: usize = 4;
 /// What stands in an id for a value that depends on the user's or on the sandbox.
 const INVENTED: &str = "other";
+
+const ANY_TEXT: &str = "text";
 
 struct Candidate {
     /// Its part of the id.
@@ -45,7 +48,7 @@ fn generate(observed: &Observations) -> Vec<Experiment> {
         }
         let name = &parameter.name;
         for Candidate { label, value } in candidates(agent, parameter) {
-            let priority = if label == INVENTED {
+            let priority = if label == INVENTED && agent.value_in_use(parameter).is_some() {
                 Priority::Medium
             } else {
                 Priority::High
@@ -83,6 +86,9 @@ fn candidates(agent: AgentInfo, parameter: &Parameter) -> Vec<Candidate> {
             .into_iter()
             .map(Candidate::literal),
     );
+    if candidates.len() > 1 || !compared_values(agent, parameter).is_empty() {
+        candidates.retain(|candidate| candidate.value != ANY_TEXT);
+    }
     candidates.retain(|candidate| Some(candidate.value.as_str()) != current);
     candidates.truncate(MAX_VALUES);
     candidates
@@ -130,8 +136,21 @@ fn candidate_by_name(name: &str, current: Option<&str>) -> Option<Candidate> {
         Some(Candidate::invented(DIR))
     } else if writes_nowhere && ends_in(&["logfile", "log", "pidfile", "pid_file"]) {
         Some(Candidate::invented(format!("{DIR}/{name}")))
-    } else {
+    } else if current.is_some() {
         None
+    } else if ends_in(&["group"]) {
+        Some(Candidate::literal("daemon"))
+    } else if ends_in(&["ip", "addr", "address", "host"]) {
+        Some(Candidate::invented("127.0.0.1"))
+    } else if ends_in(&["file", "path"]) {
+        Some(Candidate::invented(format!("{DIR}/{name}")))
+    } else if ends_in(&["script", "cmd", "command", "hook"]) {
+        Some(Candidate::invented("/bin/true"))
+    } else if ends_in(&["port", "timeout", "metric", "table", "id"]) {
+        Some(Candidate::invented(100))
+    } else {
+        // Any text reaches the lines that ask whether there is one.
+        Some(Candidate::invented(ANY_TEXT))
     }
 }
 

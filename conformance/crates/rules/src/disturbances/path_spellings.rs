@@ -44,6 +44,19 @@ fn spellings(observed: &Observations, parameter: &PathParameter) -> Vec<Experime
                 .set(name, link),
         );
     }
+    if !exists && dir == scratch {
+        let circumstances = format!("with {name} in a directory that is not there yet");
+        let experiment = Experiment::new(
+            Impact::MayRefuse,
+            format!("{name}:new-parent"),
+            circumstances,
+        );
+        experiments.push(
+            experiment
+                .priority(Priority::Medium)
+                .set(name, format!("{dir}/new/{last_name}")),
+        );
+    }
     // A link to a directory that start is yet to make would dangle.
     if exists || dir == scratch {
         let link = format!("{scratch}/alias");

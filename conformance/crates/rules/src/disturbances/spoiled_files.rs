@@ -74,10 +74,10 @@ fn generate(observed: &Observations) -> Vec<Experiment> {
         }
     }
     for file in observed
-        .state_files()
+        .own_state_files()
         .filter(|file| observed.files_read.contains(&file.name))
     {
-        for damage in Damage::ALL {
+        for damage in [Damage::Junk, Damage::Empty, Damage::Cut] {
             let mut experiment = while_running(observed, &file.name, damage);
             experiment.circumstances =
                 format!("with its own {} {}", file.name, damage.description());

@@ -11,20 +11,26 @@ pub const GENERATOR: DisturbanceGenerator = DisturbanceGenerator {
     generate,
 };
 
-const MAX_DIRECTORIES: usize = 3;
+const MAX_DIRECTORIES: usize = 12;
+/// The default budget has room for so many.
+const LIKELY_DIRECTORIES: usize = 3;
 /// Where the layer that has no room is kept.
 const FULL: &str = "/ocfkit/run/full";
 
 fn generate(observed: &Observations) -> Vec<Experiment> {
     let mut experiments = Vec::new();
-    for dir in written_directories(observed)
+    for (index, dir) in written_directories(observed)
         .into_iter()
         .take(MAX_DIRECTORIES)
+        .enumerate()
     {
         let unwritable = |how: &str, circumstances: String| {
             let name = format!("{}:{how}", observed.name_for_path(dir));
             let mut experiment = Experiment::new(Impact::UnfitNode, name, circumstances);
             experiment.hinders_only_agent = true;
+            if index >= LIKELY_DIRECTORIES {
+                experiment.priority = Priority::Low;
+            }
             experiment
         };
         let read_only = unwritable("read-only", format!("with {dir} read-only"));
@@ -51,13 +57,12 @@ fn generate(observed: &Observations) -> Vec<Experiment> {
     experiments
 }
 
-fn written_directories<'a>(observed: &Observations<'a>) -> BTreeSet<&'a str> {
+/// Those with the files that mark the resource as running come first.
+fn written_directories<'a>(observed: &'a Observations) -> Vec<&'a str> {
     let mut directories: BTreeSet<&str> = observed
-        .state_files()
+        .own_state_files()
         .map(|file| parent(&file.name))
         .collect();
-    // What a mock remembers stands for something that is not on this node.
-    directories.retain(|dir| !is_mock_state(dir));
 
     let agent_path = observed.agent.path().to_string_lossy();
     let runs_mktemp = observed
@@ -71,7 +76,14 @@ fn written_directories<'a>(observed: &Observations<'a>) -> BTreeSet<&'a str> {
     if runs_mktemp || reads_from_tmp {
         directories.insert("/tmp");
     }
-    directories
+
+    let mut others: BTreeSet<&str> = observed
+        .files_written
+        .iter()
+        .map(|path| parent(path))
+        .collect();
+    others.retain(|dir| !is_mock_state(dir) && !directories.contains(dir));
+    directories.into_iter().chain(others).collect()
 }
 
 fn make_read_only(dir: &str) -> String {

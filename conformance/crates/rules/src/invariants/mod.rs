@@ -7,6 +7,7 @@ rules! {
     harms_nothing_else,
     gone_means_stopped,
     local_fault_stays_local,
+    remote_faults_pass,
     harmless_changes,
     no_idle_wait,
 }

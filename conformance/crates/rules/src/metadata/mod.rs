@@ -7,6 +7,7 @@ rules! {
     metadata_version,
     mandatory_actions,
     action_durations,
+    timeouts_fit,
     parameter_declarations,
     default_fits_type,
     required_has_no_default,

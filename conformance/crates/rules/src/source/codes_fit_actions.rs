@@ -21,11 +21,22 @@ fn check(source: &ShellSource, _: &Metadata) -> Vec<Flaw> {
     let mut flaws = Vec::new();
     for action in [Action::Start, Action::Stop] {
         for body in bodies_of(script, &action) {
-            for command in script.commands_in(body).iter().filter(|command| gives_not_running(command)) {
+            for command in script
+                .commands_in(body)
+                .iter()
+                .filter(|command| gives_not_running(command))
+            {
                 let message = format!("{action} ends with {} here", Code::NOT_RUNNING);
-                let reaction = ocfkit_ocf::reaction::describe(&action, Some(Code::NOT_RUNNING), State::Running);
+                let reaction = ocfkit_ocf::reaction::describe(
+                    &action,
+                    Some(Code::NOT_RUNNING),
+                    State::Running,
+                );
                 let flaw = flaw_in_line(&script.text, &command.span, action.name(), message);
-                flaws.push(flaw.with_consequence(format!("Pacemaker {reaction}")).tolerated_if(action == Action::Start));
+                flaws.push(
+                    flaw.with_consequence(format!("Pacemaker {reaction}"))
+                        .tolerated_if(action == Action::Start),
+                );
             }
         }
     }
@@ -36,13 +47,20 @@ fn check(source: &ShellSource, _: &Metadata) -> Vec<Flaw> {
 fn bodies_of<'a>(script: &'a ShellScript, action: &Action) -> Vec<&'a Span> {
     let mut bodies = Vec::new();
     for branch in &script.case_branches {
-        let [pattern] = &branch.patterns[..] else { continue };
+        let [pattern] = &branch.patterns[..] else {
+            continue;
+        };
         if literal_text(&pattern.text).as_deref() != Some(action.name()) {
             continue;
         }
         let commands = script.commands_in(&branch.body);
-        let Some(deciding) = commands.iter().rfind(|command| !passes_status_on(command)) else { continue };
-        let is_in_function = script.functions.iter().any(|function| function.body.contains(&branch.body.start));
+        let Some(deciding) = commands.iter().rfind(|command| !passes_status_on(command)) else {
+            continue;
+        };
+        let is_in_function = script
+            .functions
+            .iter()
+            .any(|function| function.body.contains(&branch.body.start));
         match script.function(deciding.name()) {
             Some(function) => bodies.push(&function.body),
             None if !is_in_function => bodies.push(&branch.body),
@@ -54,10 +72,17 @@ fn bodies_of<'a>(script: &'a ShellScript, action: &Action) -> Vec<&'a Span> {
 }
 
 fn passes_status_on(command: &SimpleCommand) -> bool {
-    command.name() == "exit" && command.arguments().iter().all(|word| word.text.contains("$?"))
+    command.name() == "exit"
+        && command
+            .arguments()
+            .iter()
+            .all(|word| word.text.contains("$?"))
 }
 
 fn gives_not_running(command: &SimpleCommand) -> bool {
-    let code = command.arguments().first().and_then(|word| sole_variable(&word.text));
+    let code = command
+        .arguments()
+        .first()
+        .and_then(|word| sole_variable(&word.text));
     matches!(command.name(), "exit" | "return") && code == Some("OCF_NOT_RUNNING")
 }

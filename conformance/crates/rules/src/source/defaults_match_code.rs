@@ -16,20 +16,39 @@ pub static RULE: Rule = Rule {
     check: Check::ShellSource(check),
 };
 
-const CONSEQUENCE: &str = "whoever leaves the parameter out gets another value than the documented one";
+const CONSEQUENCE: &str =
+    "whoever leaves the parameter out gets another value than the documented one";
 
 fn check(source: &ShellSource, metadata: &Metadata) -> Vec<Flaw> {
     let mut flaws = Vec::new();
     for parameter in &metadata.parameters {
-        let Some(advertised) = &parameter.default else { continue };
+        let Some(advertised) = &parameter.default else {
+            continue;
+        };
         let variable = format!("OCF_RESKEY_{}", parameter.name);
-        let flaw = differing_default(source, &variable, advertised).or_else(|| unused_default(source, &variable, advertised));
+        // Then it works its default out.
+        if source
+            .all_scripts()
+            .flat_map(ShellScript::assignments)
+            .any(|assignment| assignment.name == variable)
+        {
+            continue;
+        }
+        let flaw = differing_default(source, &variable, advertised)
+            .or_else(|| unused_default(source, &variable, advertised));
         if let Some(mut flaw) = flaw
             && !parameter.is_secret()
             && !parameter.is_deprecated()
         {
-            flaw.message = format!("{} has the advertised default {advertised:?}, {}", parameter.name, flaw.message);
-            flaws.push(flaw.with_name(&parameter.name).with_kind(&parameter.name).with_consequence(CONSEQUENCE));
+            flaw.message = format!(
+                "{} has the advertised default {advertised:?}, {}",
+                parameter.name, flaw.message
+            );
+            flaws.push(
+                flaw.with_name(&parameter.name)
+                    .with_kind(&parameter.name)
+                    .with_consequence(CONSEQUENCE),
+            );
         }
     }
     flaws
@@ -39,7 +58,12 @@ fn check(source: &ShellSource, metadata: &Metadata) -> Vec<Flaw> {
 fn differing_default(source: &ShellSource, variable: &str, advertised: &str) -> Option<Flaw> {
     let script = &source.script;
     let mut with_default: Vec<&Expansion> = script.expansions.iter().collect();
-    with_default.retain(|expansion| expansion.name == variable && expansion.default().is_some_and(|default| !default.is_empty()));
+    with_default.retain(|expansion| {
+        expansion.name == variable
+            && expansion
+                .default()
+                .is_some_and(|default| !default.is_empty())
+    });
     let mut values = Vec::new();
     for expansion in &with_default {
         values.push(constant_value(source, expansion.default()?)?);
@@ -56,7 +80,10 @@ fn constant_value(source: &ShellSource, word: &str) -> Option<String> {
     let text = match sole_variable(word) {
         None => word,
         Some(name) => {
-            let mut assignments = source.all_scripts().flat_map(ShellScript::assignments).filter(|assignment| assignment.name == name);
+            let mut assignments = source
+                .all_scripts()
+                .flat_map(ShellScript::assignments)
+                .filter(|assignment| assignment.name == name);
             let only = assignments.next()?;
             assignments.next().is_none().then_some(only.value)?
         }
@@ -66,9 +93,15 @@ fn constant_value(source: &ShellSource, word: &str) -> Option<String> {
 }
 
 fn means_the_same(left: &str, right: &str) -> bool {
-    let is_same_boolean = parse_boolean(left).is_some() && parse_boolean(left) == parse_boolean(right);
-    let is_same_time = duration::parse(left).is_some() && duration::parse(left) == duration::parse(right);
-    is_same_boolean || is_same_time || file_name(left.trim_end_matches('/')) == right || left == file_name(right) || left.trim_end_matches('/') == right.trim_end_matches('/')
+    let is_same_boolean =
+        parse_boolean(left).is_some() && parse_boolean(left) == parse_boolean(right);
+    let is_same_time =
+        duration::parse(left).is_some() && duration::parse(left) == duration::parse(right);
+    is_same_boolean
+        || is_same_time
+        || file_name(left.trim_end_matches('/')) == right
+        || left == file_name(right)
+        || left.trim_end_matches('/') == right.trim_end_matches('/')
 }
 
 fn unused_default(source: &ShellSource, variable: &str, advertised: &str) -> Option<Flaw> {
@@ -77,13 +110,22 @@ fn unused_default(source: &ShellSource, variable: &str, advertised: &str) -> Opt
         return None;
     }
     let name = format!("{variable}_default");
-    let definition = source.script.assignments().find(|assignment| assignment.name == name)?;
+    let definition = source
+        .script
+        .assignments()
+        .find(|assignment| assignment.name == name)?;
     let mut expansions = source.all_scripts().flat_map(|script| &script.expansions);
     let is_applied = expansions.any(|expansion| {
         let has_own_default = expansion.name == variable && expansion.default().is_some();
         has_own_default || (expansion.name == name && !expansion.is_in_here_document)
     });
-    let is_read = source.script.expansions.iter().any(|expansion| expansion.name == variable);
-    let is_built = source.script.text.contains("}_default");
-    (is_read && !is_applied && !is_built).then(|| Flaw::at(definition.span, "which the code never gives it"))
+    let is_read = source
+        .script
+        .expansions
+        .iter()
+        .any(|expansion| expansion.name == variable);
+    let text = &source.script.text;
+    let may_apply_otherwise = text.contains("}_default") || text.matches(advertised).count() > 1;
+    (is_read && !is_applied && !may_apply_otherwise)
+        .then(|| Flaw::at(definition.span, "which the code never gives it"))
 }

@@ -3,7 +3,7 @@ use std::path::Path;
 
 use ocfkit_sandbox::Exec;
 use ocfkit_script::is_name_character;
-use ocfkit_source::text::{correct_typo, suggestion};
+use ocfkit_source::text::{correct_typo, suggest_identifier};
 
 use crate::prelude::*;
 
@@ -45,18 +45,30 @@ fn check(source: &ShellSource, _: &Metadata) -> Vec<Flaw> {
         if is_program(source, name) || !looks_like_function(source, name, &known) {
             continue;
         }
-        let hint = suggestion(name, known.iter().copied());
-        let flaw = Flaw::at(&command.call()[0].span, format!("there is no function {name}{hint}"));
-        flaws.push(flaw.with_name(name).with_kind(name).with_consequence("the call does nothing, and gives 127"));
+        let hint = suggest_identifier(name, known.iter().copied());
+        let flaw = Flaw::at(
+            &command.call()[0].span,
+            format!("there is no function {name}{hint}"),
+        );
+        flaws.push(
+            flaw.with_name(name)
+                .with_kind(name)
+                .with_consequence("the call does nothing, and gives 127"),
+        );
     }
     flaws
 }
 
 /// The script itself may say so, as in `check_binary NAME`.
 fn is_program(source: &ShellSource, name: &str) -> bool {
-    let mut arguments = source.script.commands.iter().flat_map(|command| command.arguments());
+    let mut arguments = source
+        .script
+        .commands
+        .iter()
+        .flat_map(|command| command.arguments());
     let is_installed = |dir: &str| Path::new(dir).join(name).exists();
-    Exec::PATH.split(':').any(is_installed) || arguments.any(|word| word.text.trim_matches('"') == name)
+    Exec::PATH.split(':').any(is_installed)
+        || arguments.any(|word| word.text.trim_matches('"') == name)
 }
 
 fn looks_like_function(source: &ShellSource, name: &str, known: &[&str]) -> bool {
@@ -67,6 +79,8 @@ fn looks_like_function(source: &ShellSource, name: &str, known: &[&str]) -> bool
         return false;
     };
     let prefix = format!("{first_word}_");
-    let relatives = known.iter().filter(|function| function.starts_with(&prefix));
+    let relatives = known
+        .iter()
+        .filter(|function| function.starts_with(&prefix));
     relatives.count() >= 2 && (prefix == "ocf_" || !source.loads_settings)
 }

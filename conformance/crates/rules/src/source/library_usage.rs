@@ -16,7 +16,14 @@ pub static RULE: Rule = Rule {
     check: Check::ShellSource(check),
 };
 
-const TAKE_A_VALUE: [&str; 6] = ["ocf_is_true", "ocf_is_decimal", "check_binary", "have_binary", "exit", "return"];
+const TAKE_A_VALUE: [&str; 6] = [
+    "ocf_is_true",
+    "ocf_is_decimal",
+    "check_binary",
+    "have_binary",
+    "exit",
+    "return",
+];
 
 struct Misuse {
     kind: &'static str,
@@ -54,7 +61,9 @@ fn is_one_word(word: &str) -> bool {
 }
 
 fn log_without_level(command: &SimpleCommand) -> Option<Misuse> {
-    let [only] = command.arguments() else { return None };
+    let [only] = command.arguments() else {
+        return None;
+    };
     is_one_word(&only.text).then(|| Misuse {
         kind: "log-level",
         message: "ocf_log gets one argument, and takes a level and a message".into(),
@@ -63,8 +72,11 @@ fn log_without_level(command: &SimpleCommand) -> Option<Misuse> {
 }
 
 fn reason_without_format(command: &SimpleCommand) -> Option<Misuse> {
-    let [format, _, ..] = command.arguments() else { return None };
-    let may_be_format = format.text.contains('%') || format.text.trim_start_matches('"').starts_with('$');
+    let [format, _, ..] = command.arguments() else {
+        return None;
+    };
+    let may_be_format =
+        format.text.contains('%') || format.text.trim_start_matches('"').starts_with('$');
     (!may_be_format).then(|| Misuse {
         kind: "exit-reason",
         message: "ocf_exit_reason gets several arguments, and the first is no format".into(),
@@ -75,10 +87,14 @@ fn reason_without_format(command: &SimpleCommand) -> Option<Misuse> {
 fn name_for_value(command: &SimpleCommand) -> Option<Misuse> {
     let name = literal_text(&command.arguments().first()?.text)?;
     let takes_number = matches!(command.name(), "exit" | "return");
-    let is_name = name.starts_with("OCF_") || (takes_number && name.starts_with(char::is_alphabetic));
+    let is_name =
+        name.starts_with("OCF_") || (takes_number && name.starts_with(char::is_alphabetic));
     is_name.then(|| Misuse {
         kind: "missing-dollar",
-        message: format!("{} gets the word {name}, where a value is due", command.name()),
+        message: format!(
+            "{} gets the word {name}, where a value is due",
+            command.name()
+        ),
         consequence: "the result is the same whatever the variable holds",
     })
 }
@@ -87,7 +103,10 @@ fn function_in_test(source: &ShellSource, command: &SimpleCommand) -> Option<Mis
     let mut words = command.arguments().iter().map(|word| word.text.as_str());
     let first = words.find(|word| *word != "!")?;
     let is_compared = words.next().is_some_and(|next| next.ends_with('='));
-    let is_function = first.contains('_') && source.all_scripts().any(|script| script.function(first).is_some());
+    let is_function = first.contains('_')
+        && source
+            .all_scripts()
+            .any(|script| script.function(first).is_some());
     (is_function && !is_compared).then(|| Misuse {
         kind: "not-called",
         message: format!("{first} is a mere word inside a test, and is not called"),

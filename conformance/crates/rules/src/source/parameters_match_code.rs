@@ -1,7 +1,7 @@
 use std::collections::HashSet;
 
 use ocfkit_script::{Expansion, ShellScript};
-use ocfkit_source::text::suggestion;
+use ocfkit_source::text::suggest_identifier;
 
 use crate::prelude::*;
 use crate::support::source_flaws::parameter_of;
@@ -14,7 +14,8 @@ pub static RULE: Rule = Rule {
     explanation: "A parameter that no line reads is silently lost. One that is not advertised \
                   is refused by pcs and crmsh, so its lines never get a value. A former name \
                   does not count where it only stands in for an advertised one, nor does a \
-                  parameter that is deprecated.",
+                  parameter that is deprecated. One that has a default in the code, or is only there \
+                  to cause a reload, is advice.",
     builds_on: &[],
     check: Check::ShellSource(check),
 };
@@ -30,15 +31,40 @@ fn unadvertised(source: &ShellSource, metadata: &Metadata) -> Vec<Flaw> {
     let mut excused = internal_names(source);
     excused.extend(former_names(script, metadata));
     let mut flaws = Vec::new();
-    for expansion in script.expansions.iter().filter(|expansion| is_real_use(script, expansion)) {
-        let Some(name) = parameter_of(&expansion.name) else { continue };
+    for expansion in script
+        .expansions
+        .iter()
+        .filter(|expansion| is_real_use(script, expansion))
+    {
+        let Some(name) = parameter_of(&expansion.name) else {
+            continue;
+        };
         if metadata.parameter(name).is_some() || !excused.insert(name) {
             continue;
         }
-        let hint = suggestion(name, metadata.parameters.iter().map(|parameter| parameter.name.as_str()));
+        let hint = suggest_identifier(
+            name,
+            metadata
+                .parameters
+                .iter()
+                .map(|parameter| parameter.name.as_str()),
+        );
         let message = format!("it reads the parameter {name}, which it does not advertise{hint}");
-        let flaw = Flaw::at(&expansion.span, message).with_name(name).with_kind("unadvertised");
-        flaws.push(flaw.with_consequence("pcs and crmsh refuse that name, so this line never gets a value"));
+        let flaw = Flaw::at(&expansion.span, message)
+            .with_name(name)
+            .with_kind("unadvertised");
+        let mut uses = script
+            .expansions
+            .iter()
+            .filter(|other| other.name == expansion.name);
+        let is_hidden_setting = hint.is_empty() && uses.any(|other| other.default().is_some());
+        let is_in_message = script
+            .command_around(&expansion.span)
+            .is_some_and(|command| command.name() == "ocf_log");
+        flaws.push(
+            flaw.with_consequence("pcs and crmsh refuse that name, so nobody can set it")
+                .tolerated_if(is_hidden_setting || is_in_message),
+        );
     }
     flaws
 }
@@ -46,12 +72,16 @@ fn unadvertised(source: &ShellSource, metadata: &Metadata) -> Vec<Flaw> {
 /// Scripts also keep values of their own in variables that look like parameters.
 fn internal_names(source: &ShellSource) -> HashSet<&str> {
     let assignments = source.all_scripts().flat_map(ShellScript::assignments);
-    assignments.filter_map(|assignment| parameter_of(assignment.name)).collect()
+    assignments
+        .filter_map(|assignment| parameter_of(assignment.name))
+        .collect()
 }
 
 /// The names whose value goes to an advertised parameter, or is used only in place of one.
 fn former_names<'a>(script: &'a ShellScript, metadata: &Metadata) -> HashSet<&'a str> {
-    let is_advertised = |variable: &str| parameter_of(variable).is_some_and(|name| metadata.parameter(name).is_some());
+    let is_advertised = |variable: &str| {
+        parameter_of(variable).is_some_and(|name| metadata.parameter(name).is_some())
+    };
     let mut receivers = HashSet::new();
     for assignment in script.assignments() {
         let mut used = script.expansions_in(assignment.span).iter();
@@ -60,15 +90,33 @@ fn former_names<'a>(script: &'a ShellScript, metadata: &Metadata) -> HashSet<&'a
         }
     }
     let mut places = Vec::new();
-    places.extend(script.assignments().filter(|assignment| receivers.contains(assignment.name)).map(|assignment| assignment.span));
-    places.extend(script.expansions.iter().filter(|expansion| is_advertised(&expansion.name)).map(|expansion| &expansion.span));
-    let used = places.into_iter().flat_map(|span| script.expansions_in(span));
-    used.filter_map(|expansion| parameter_of(&expansion.name)).collect()
+    places.extend(
+        script
+            .assignments()
+            .filter(|assignment| receivers.contains(assignment.name))
+            .map(|assignment| assignment.span),
+    );
+    places.extend(
+        script
+            .expansions
+            .iter()
+            .filter(|expansion| is_advertised(&expansion.name))
+            .map(|expansion| &expansion.span),
+    );
+    let used = places
+        .into_iter()
+        .flat_map(|span| script.expansions_in(span));
+    used.filter_map(|expansion| parameter_of(&expansion.name))
+        .collect()
 }
 
 /// `: ${name=default}` only sets it.
 fn is_real_use(script: &ShellScript, expansion: &Expansion) -> bool {
-    let is_in_empty_command = || script.command_around(&expansion.span).is_some_and(|command| command.name() == ":");
+    let is_in_empty_command = || {
+        script
+            .command_around(&expansion.span)
+            .is_some_and(|command| command.name() == ":")
+    };
     !expansion.assigns() || !is_in_empty_command()
 }
 
@@ -76,13 +124,17 @@ fn unread(source: &ShellSource, metadata: &Metadata) -> Vec<Flaw> {
     let script = &source.script;
     let mut read = HashSet::new();
     for script in source.all_scripts() {
-        let uses = script.expansions.iter().filter(|expansion| is_real_use(script, expansion));
+        let uses = script
+            .expansions
+            .iter()
+            .filter(|expansion| is_real_use(script, expansion));
         read.extend(uses.filter_map(|expansion| parameter_of(&expansion.name)));
     }
     let mut unread: Vec<&Parameter> = metadata.parameters.iter().collect();
     unread.retain(|parameter| !read.contains(parameter.name.as_str()));
     // If most are unread, the script hands its work to another program.
-    if source.lacks_library || 2 * unread.len() > metadata.parameters.len() || builds_names(script) {
+    if source.lacks_library || 2 * unread.len() > metadata.parameters.len() || builds_names(script)
+    {
         return Vec::new();
     }
 
@@ -90,13 +142,30 @@ fn unread(source: &ShellSource, metadata: &Metadata) -> Vec<Flaw> {
     let mut flaws = Vec::new();
     for parameter in unread {
         let name = &parameter.name;
-        if is_retired(parameter) || bare_names.contains(format!("OCF_RESKEY_{name}").as_str()) {
+        let is_read_by_library = source
+            .libraries
+            .iter()
+            .any(|library| library.bare_names.contains(name) && builds_names(&library.script));
+        let description = parameter.description().to_lowercase();
+        if parameter.is_deprecated()
+            || says_retired(&description)
+            || is_read_by_library
+            || bare_names.contains(format!("OCF_RESKEY_{name}").as_str())
+        {
             continue;
         }
         let declaration = format!("name=\"{name}\"");
-        let span = script.text.find(&declaration).map_or(Flaw::NOWHERE, |start| start..start + declaration.len());
-        let flaw = Flaw::at(&span, format!("no line reads the parameter {name}")).with_name(name).with_kind("unread");
-        flaws.push(flaw.with_consequence("the setting is silently lost"));
+        let span = script
+            .text
+            .find(&declaration)
+            .map_or(Flaw::NOWHERE, |start| start..start + declaration.len());
+        let flaw = Flaw::at(&span, format!("no line reads the parameter {name}"))
+            .with_name(name)
+            .with_kind("unread");
+        flaws.push(
+            flaw.with_consequence("the setting is silently lost")
+                .tolerated_if(description.contains("reload")),
+        );
     }
     flaws
 }
@@ -107,9 +176,14 @@ fn builds_names(script: &ShellScript) -> bool {
     endings.any(|ending| ending.starts_with(['$', '"', '\'', '*', '@', '}', '/', ' ', '%']))
 }
 
-fn is_retired(parameter: &Parameter) -> bool {
-    let descriptions = parameter.element.children_named("longdesc").chain(parameter.element.children_named("shortdesc"));
-    let text: String = descriptions.map(|description| description.text.to_lowercase()).collect();
-    let says_so = ["deprecated", "obsolete", "unused", "ignored", "not used", "no longer"].iter().any(|words| text.contains(words));
-    parameter.is_deprecated() || says_so
+fn says_retired(description: &str) -> bool {
+    let words = [
+        "deprecated",
+        "obsolete",
+        "unused",
+        "ignored",
+        "not used",
+        "no longer",
+    ];
+    words.iter().any(|word| description.contains(word))
 }

@@ -25,7 +25,13 @@ const MISTAKES: [(&str, &str); 5] = [
     ("has invalid format string", "format"),
 ];
 /// A script that also runs under Python 2 names these on purpose.
-const NAMES_OF_PYTHON_2: [&str; 5] = ["'unicode'", "'basestring'", "'long'", "'xrange'", "'raw_input'"];
+const NAMES_OF_PYTHON_2: [&str; 5] = [
+    "'unicode'",
+    "'basestring'",
+    "'long'",
+    "'xrange'",
+    "'raw_input'",
+];
 
 fn check(source: &AgentSource) -> RuleResult<Vec<Flaw>> {
     if source.shell.is_some() {
@@ -35,7 +41,9 @@ fn check(source: &AgentSource) -> RuleResult<Vec<Flaw>> {
     let printed = run_linter(&["pyflakes3", "pyflakes"], &[], &document.text)?;
     let mut flaws = Vec::new();
     for (line, message) in printed.lines().filter_map(parse_message) {
-        let Some((_, kind)) = MISTAKES.iter().find(|(words, _)| message.contains(words)) else { continue };
+        let Some((_, kind)) = MISTAKES.iter().find(|(words, _)| message.contains(words)) else {
+            continue;
+        };
         if NAMES_OF_PYTHON_2.iter().any(|name| message.ends_with(name)) {
             continue;
         }

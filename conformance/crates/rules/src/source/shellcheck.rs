@@ -22,7 +22,11 @@ pub static RULE: Rule = Rule {
 const CHECKS: [(&str, &[u32]); 5] = [
     (
         "the condition does not test what it seems to",
-        &[1020, 1035, 1080, 2050, 2055, 2056, 2057, 2058, 2065, 2070, 2071, 2072, 2074, 2076, 2077, 2078, 2081, 2107, 2108, 2109, 2110, 2122, 2144, 2157, 2158, 2170, 2171, 2193, 2194, 2195, 2198, 2221, 2252],
+        &[
+            1020, 1035, 1080, 2050, 2055, 2056, 2057, 2058, 2065, 2070, 2071, 2072, 2074, 2076,
+            2077, 2078, 2081, 2107, 2108, 2109, 2110, 2122, 2144, 2157, 2158, 2170, 2171, 2193,
+            2194, 2195, 2198, 2221, 2252,
+        ],
     ),
     (
         "the result depends on the files in the working directory",
@@ -30,15 +34,24 @@ const CHECKS: [(&str, &[u32]); 5] = [
     ),
     (
         "the variable does not get the value",
-        &[1007, 1066, 1067, 1068, 2030, 2036, 2037, 2097, 2099, 2100, 2121, 2270, 2275, 2277, 2281, 2282, 2283],
+        &[
+            1066, 1067, 1068, 2030, 2036, 2037, 2099, 2100, 2121, 2270, 2275, 2277, 2281, 2282,
+            2283,
+        ],
     ),
     (
         "the command does not run as it is written",
-        &[2094, 2104, 2105, 2106, 2151, 2168, 2210, 2215, 2216, 2217, 2218, 2241, 2259, 2260, 2261],
+        &[
+            2094, 2104, 2105, 2106, 2151, 2168, 2210, 2215, 2216, 2217, 2218, 2241, 2259, 2260,
+            2261,
+        ],
     ),
     (
         "it fails where /bin/sh is dash, as on Debian",
-        &[2112, 2113, 3001, 3002, 3003, 3005, 3006, 3009, 3010, 3011, 3014, 3015, 3018, 3019, 3020, 3021, 3024, 3028, 3030, 3044, 3046, 3053, 3054, 3057, 3060],
+        &[
+            2112, 2113, 3001, 3002, 3003, 3005, 3006, 3009, 3010, 3011, 3014, 3015, 3018, 3019,
+            3020, 3021, 3024, 3028, 3030, 3044, 3046, 3053, 3054, 3057, 3060,
+        ],
     ),
 ];
 
@@ -58,21 +71,38 @@ fn check(source: &AgentSource) -> RuleResult<Vec<Flaw>> {
     let Some(shell) = &source.shell else {
         return NotPassed::inapplicable("it is no shell script");
     };
-    let dialect = if shell.is_bash { "--shell=bash" } else { "--shell=dash" };
+    let dialect = if shell.is_bash {
+        "--shell=bash"
+    } else {
+        "--shell=dash"
+    };
     let document = &source.document;
-    let printed = run_linter(&["shellcheck"], &["--norc", "--format=json1", dialect, "-"], &document.text)?;
-    let output: Output = serde_json::from_str(&printed).map_err(|error| NotPassed::LeftOut(format!("ocfkit cannot read what ShellCheck says: {error}")))?;
+    let printed = run_linter(
+        &["shellcheck"],
+        &["--norc", "--format=json1", dialect, "-"],
+        &document.text,
+    )?;
+    let output: Output = serde_json::from_str(&printed).map_err(|error| {
+        NotPassed::LeftOut(format!("ocfkit cannot read what ShellCheck says: {error}"))
+    })?;
 
     let mut flaws: Vec<Flaw> = Vec::new();
     for comment in output.comments {
-        let Some((consequence, _)) = CHECKS.iter().find(|(_, codes)| codes.contains(&comment.code)) else { continue };
+        let Some((consequence, _)) = CHECKS
+            .iter()
+            .find(|(_, codes)| codes.contains(&comment.code))
+        else {
+            continue;
+        };
         let span = document.span_of_line(comment.line);
         if flaws.last().is_some_and(|last| last.span == span) {
             continue;
         }
         let code = format!("SC{}", comment.code);
         let message = format!("{code}: {}", comment.message.trim_end_matches('.'));
-        flaws.push(flaw_in_line(&document.text, &span, &code, message).with_consequence(*consequence));
+        flaws.push(
+            flaw_in_line(&document.text, &span, &code, message).with_consequence(*consequence),
+        );
     }
     Ok(flaws)
 }

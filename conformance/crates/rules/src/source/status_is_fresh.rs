@@ -18,17 +18,24 @@ pub static RULE: Rule = Rule {
 
 const MESSAGES: [&str; 4] = ["ocf_log", "ocf_exit_reason", "ha_log", "sleep"];
 /// These succeed on any input, unless their program says `exit` or `q`.
-const FILTERS: [&str; 10] = ["awk", "cat", "cut", "head", "sed", "sort", "tail", "tr", "uniq", "wc"];
+const FILTERS: [&str; 10] = [
+    "awk", "cat", "cut", "head", "sed", "sort", "tail", "tr", "uniq", "wc",
+];
 
 fn check(source: &ShellSource, _: &Metadata) -> Vec<Flaw> {
     let script = &source.script;
-    let statuses = script.expansions.iter().filter(|expansion| expansion.name == "?");
+    let statuses = script
+        .expansions
+        .iter()
+        .filter(|expansion| expansion.name == "?");
     let mut flaws = Vec::new();
     for status in statuses {
         if let Some(origin) = find_stale_origin(script, status) {
             let message = format!("this `$?` is the result of {origin}");
             let flaw = flaw_in_line(&script.text, &status.span, "stale", message);
-            flaws.push(flaw.with_consequence("a failure of the command that is meant goes unnoticed"));
+            flaws.push(
+                flaw.with_consequence("a failure of the command that is meant goes unnoticed"),
+            );
         }
     }
     flaws
@@ -37,7 +44,10 @@ fn check(source: &ShellSource, _: &Metadata) -> Vec<Flaw> {
 /// What gave the status, if that cannot be what is meant.
 fn find_stale_origin(script: &ShellScript, status: &Expansion) -> Option<String> {
     let reader = script.command_around(&status.span);
-    if status.is_in_here_document || reader.is_some_and(|reader| reader.is_in_substitution || MESSAGES.contains(&reader.name())) {
+    if status.is_in_here_document
+        || reader
+            .is_some_and(|reader| reader.is_in_substitution || MESSAGES.contains(&reader.name()))
+    {
         return None;
     }
     let start = reader.map_or(status.span.start, |reader| reader.span.start);
@@ -46,7 +56,9 @@ fn find_stale_origin(script: &ShellScript, status: &Expansion) -> Option<String>
     let between = words_between(script.text.get(previous.span.end..start)?);
     match between[..] {
         [] | ["if" | "case"] | ["if", "[["] => describe_if_always_zero(script, previous),
-        _ if between.ends_with(&["elif"]) => follows_test_of_status(script, start).then(|| "the test before it".into()),
+        _ if between.ends_with(&["elif"]) => {
+            follows_test_of_status(script, start).then(|| "the test before it".into())
+        }
         _ => None,
     }
 }
@@ -88,7 +100,10 @@ fn describe_if_always_zero(script: &ShellScript, command: &SimpleCommand) -> Opt
     if !name.is_empty() {
         return describe_if_filter(script, command);
     }
-    let inner = script.commands_in(&command.span).iter().filter(|inner| inner.is_in_substitution);
+    let inner = script
+        .commands_in(&command.span)
+        .iter()
+        .filter(|inner| inner.is_in_substitution);
     match inner.max_by_key(|inner| inner.span.end) {
         Some(last) => describe_if_filter(script, last),
         None if script.text[command.span.clone()].contains(['<', '>', '`', '(']) => None,
@@ -101,6 +116,14 @@ fn describe_if_filter(script: &ShellScript, command: &SimpleCommand) -> Option<S
     let follows_pipe = before.ends_with('|') && !before.ends_with("||");
     let text = &script.text[command.span.clone()];
     let may_fail = text.contains("exit") || text.contains("q1") || text.contains('>');
-    let is_blind = follows_pipe && FILTERS.contains(&command.name()) && !may_fail && !script.text.contains("pipefail");
-    is_blind.then(|| format!("`{}` at the end of the pipeline, which is 0", command.name()))
+    let is_blind = follows_pipe
+        && FILTERS.contains(&command.name())
+        && !may_fail
+        && !script.text.contains("pipefail");
+    is_blind.then(|| {
+        format!(
+            "`{}` at the end of the pipeline, which is 0",
+            command.name()
+        )
+    })
 }

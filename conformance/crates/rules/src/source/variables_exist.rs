@@ -1,7 +1,7 @@
 use std::collections::HashSet;
 
-use ocfkit_script::{Expansion, ShellScript};
-use ocfkit_source::text::suggestion;
+use ocfkit_script::{Expansion, ShellScript, sole_variable};
+use ocfkit_source::text::suggest_identifier;
 
 use crate::prelude::*;
 
@@ -12,23 +12,31 @@ pub static RULE: Rule = Rule {
     source: "Good practice",
     explanation: "A misspelt variable is empty. As an exit code, as in `exit $OCF_ERR_GENRIC`, it \
                   passes on the result of the command before, which is mostly 0. A name in \
-                  capitals may come from the environment, so it counts only if it is like one \
-                  that exists, or the script loads no file of the node's. One that only spoils a \
-                  message is advice.",
+                  capitals does not count if the script tests it first, or may get it from a file \
+                  of the node's or from `eval`. One that only spoils a message is advice.",
     builds_on: &[],
     check: Check::ShellSource(check),
 };
 
 /// What Pacemaker, the system and the shell set.
 const INHERITED_PREFIXES: [&str; 10] = [
-    "OCF_RESKEY_", "OCF_RESOURCE_", "OCF_RA_", "OCF_TRACE_", "HA_", "PCMK_", "CRM_", "LC_", "BASH", "XDG_",
+    "OCF_RESKEY_",
+    "OCF_RESOURCE_",
+    "OCF_RA_",
+    "OCF_TRACE_",
+    "HA_",
+    "PCMK_",
+    "CRM_",
+    "LC_",
+    "BASH",
+    "XDG_",
 ];
 const INHERITED: &str = "\
     OCF_ROOT OCF_CHECK_LEVEL OCF_OUTPUT_FORMAT OCF_EXIT_REASON_PREFIX OCF_FUNCTIONS_DIR PATH HOME \
     USER LOGNAME SHELL LANG TZ TERM TMPDIR PWD OLDPWD IFS PPID UID EUID RANDOM SECONDS LINENO \
     HOSTNAME OSTYPE FUNCNAME PIPESTATUS REPLY OPTARG OPTIND EPOCHSECONDS EPOCHREALTIME \
     LD_LIBRARY_PATH CLASSPATH PYTHONPATH _";
-const MESSAGE_COMMANDS: [&str; 4] = ["ocf_log", "ocf_exit_reason", "ha_log", "logger"];
+const MESSAGE_COMMANDS: [&str; 5] = [":", "ocf_log", "ocf_exit_reason", "ha_log", "logger"];
 
 fn check(source: &ShellSource, _: &Metadata) -> Vec<Flaw> {
     if source.lacks_library {
@@ -40,7 +48,7 @@ fn check(source: &ShellSource, _: &Metadata) -> Vec<Flaw> {
         let mut libraries = source.libraries.iter();
         own_names.contains(name) || libraries.any(|library| library.bare_names.contains(name))
     };
-    // A script that tests a variable, or has a default for it, expects it from outside.
+    // A script that has a default for a variable expects it from outside.
     let optional = optional_variables(source);
 
     let mut unset: Vec<&Expansion> = script.expansions.iter().collect();
@@ -57,27 +65,58 @@ fn check(source: &ShellSource, _: &Metadata) -> Vec<Flaw> {
         if !reported.insert(name) {
             continue;
         }
-        let assignments = source.all_scripts().flat_map(ShellScript::assignments);
-        let hint = suggestion(name, assignments.map(|assignment| assignment.name));
-        let may_be_setting = !name.starts_with("OCF_") && *name == name.to_uppercase();
-        if may_be_setting && (source.loads_settings || hint.is_empty()) {
+        if may_come_from_outside(source, name) {
             continue;
         }
-        let flaw = Flaw::at(&expansion.span, format!("nothing sets the variable {name}{hint}"))
-            .with_name(name)
-            .with_kind(name)
-            .with_consequence(consequence(name));
-        flaws.push(flaw.tolerated_if(is_in_message(script, expansion) || expansion.is_in_here_document));
+        let assignments = source.all_scripts().flat_map(ShellScript::assignments);
+        let hint = suggest_identifier(name, assignments.map(|assignment| assignment.name));
+        let flaw = Flaw::at(
+            &expansion.span,
+            format!("nothing sets the variable {name}{hint}"),
+        )
+        .with_name(name)
+        .with_kind(name)
+        .with_consequence(consequence(name));
+        flaws.push(
+            flaw.tolerated_if(is_in_message(script, expansion) || expansion.is_in_here_document),
+        );
     }
     flaws
 }
 
 fn needs_assignment(name: &str) -> bool {
-    let is_inherited = INHERITED_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+    let is_inherited = INHERITED_PREFIXES
+        .iter()
+        .any(|prefix| name.starts_with(prefix))
         || INHERITED.split(' ').any(|inherited| inherited == name);
     let is_default = name.starts_with("OCF_RESKEY_") && name.ends_with("_default");
     let is_variable = name.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_');
     is_variable && (is_default || !is_inherited)
+}
+
+fn may_come_from_outside(source: &ShellSource, name: &str) -> bool {
+    if name != name.to_uppercase() {
+        return false;
+    }
+    let script = &source.script;
+    let is_tested = script
+        .commands
+        .iter()
+        .any(|command| match command.arguments() {
+            [test, operand, ..] => {
+                matches!(test.text.as_str(), "-n" | "-z")
+                    && sole_variable(&operand.text) == Some(name)
+            }
+            _ => false,
+        });
+    let evaluates_output = script.commands.iter().any(|command| {
+        let first_argument = command
+            .arguments()
+            .first()
+            .map_or("", |word| word.text.trim_start_matches('"'));
+        matches!(command.name(), "eval" | "export") && first_argument.starts_with(['$', '`'])
+    });
+    is_tested || (!name.starts_with("OCF_") && (source.loads_settings || evaluates_output))
 }
 
 fn optional_variables(source: &ShellSource) -> HashSet<&str> {

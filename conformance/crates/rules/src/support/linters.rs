@@ -13,7 +13,9 @@ pub fn run_linter(programs: &[&str], arguments: &[&str], script: &str) -> RuleRe
         return NotPassed::left_out(format!("the script has more than {} KiB", MAX_BYTES >> 10));
     }
     for program in programs {
-        let linter = duct::cmd(*program, arguments).env("LC_ALL", "C.UTF-8").env_remove("SHELLCHECK_OPTS");
+        let linter = duct::cmd(*program, arguments)
+            .env("LC_ALL", "C.UTF-8")
+            .env_remove("SHELLCHECK_OPTS");
         match linter.stdin_bytes(script).stderr_null().unchecked().read() {
             Ok(printed) => return Ok(printed),
             Err(error) if error.kind() == ErrorKind::NotFound => {}

@@ -2,6 +2,8 @@
 
 pub mod addresses;
 pub mod bystanders;
+pub mod comparisons;
+pub mod configurations;
 pub mod data;
 pub mod effects;
 pub mod linters;
@@ -10,3 +12,4 @@ pub mod processes;
 pub mod sequences;
 pub mod source_flaws;
 pub mod territory;
+pub mod twins;

@@ -1,5 +1,7 @@
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
+
+use ocfkit_source::text::quote_all;
 
 use crate::life_cycle::{
     probe_when_running, probe_when_stopped, promote_when_running, start_when_stopped,
@@ -27,10 +29,7 @@ pub static RULE: Rule = Rule {
     check: Check::Stress(check),
 };
 
-struct Resource {
-    name: String,
-    parameters: BTreeMap<String, String>,
-}
+const SECOND: &str = "other";
 
 /// How the second resource differs from the first.
 #[derive(Default)]
@@ -44,19 +43,13 @@ fn check(context: &RuleContext) -> RuleResult {
     context.need_sandbox()?;
     let plan = plan_second_resource(context)?;
     let mut case = context.case_with_short_waits(State::Stopped)?;
-    make_second_directories(context, &mut case)?;
-    let first = Resource {
-        name: case.instance.name.clone(),
-        parameters: case.instance.parameters.clone(),
-    };
-    let mut second = Resource {
-        name: "other".into(),
-        parameters: first.parameters.clone(),
-    };
-    second.parameters.extend(plan.changed_parameters.clone());
+    case.take_steps(&[make_second_directories(context)])?;
 
     // Alone, the second must be as sound as the first, or our choice of parameters is to blame.
-    switch_to(&mut case, &second, State::Stopped);
+    turn_to(&mut case, SECOND)?;
+    for (name, value) in &plan.changed_parameters {
+        case.set_parameter(name, value)?;
+    }
     if !case.arrange(Op::Start).worked()? || !case.arrange(Op::Stop).worked()? {
         return NotPassed::inapplicable("ocfkit finds no parameters for a second resource");
     }
@@ -65,7 +58,7 @@ fn check(context: &RuleContext) -> RuleResult {
     if let Some(name) = &plan.shared_parameter {
         circumstances += &format!(" with the same {name}, which is not marked unique");
     }
-    run_side_by_side(context, &mut case, &first, &second)
+    run_side_by_side(context, &mut case)
         .in_circumstances(&circumstances)
         .map_failures(|failure| {
             failure
@@ -74,29 +67,22 @@ fn check(context: &RuleContext) -> RuleResult {
         })
 }
 
-fn switch_to(case: &mut Case, resource: &Resource, state: State) {
-    case.record_unrepeatable(format!("now the resource {}", resource.name));
-    case.instance.name = resource.name.clone();
-    case.instance.parameters = resource.parameters.clone();
-    case.instance.state = state;
+fn turn_to(case: &mut Case, resource: &str) -> RuleResult {
+    case.take_steps(&[Step::Resource(resource.into())])
 }
 
-fn run_side_by_side(
-    context: &RuleContext,
-    case: &mut Case,
-    first: &Resource,
-    second: &Resource,
-) -> RuleResult {
+fn run_side_by_side(context: &RuleContext, case: &mut Case) -> RuleResult {
+    let first = context.agent.settings.instance();
     let promotes = context.first_life_cycle.promotes;
     let first_state = if promotes {
         State::Promoted
     } else {
         State::Running
     };
-    switch_to(case, first, State::Stopped);
+    turn_to(case, first)?;
     case.reach(first_state)?;
 
-    switch_to(case, second, State::Stopped);
+    turn_to(case, SECOND)?;
     case.expect_report(Step::Probe, State::Stopped)?;
     // The start may fail: they may compete for something that the metadata does not show, which is
     // no shared state.
@@ -108,14 +94,14 @@ fn run_side_by_side(
     }
     case.expect_success(Op::Stop)?;
 
-    switch_to(case, first, first_state);
+    turn_to(case, first)?;
     case.expect_report(Action::Monitor, first_state)?;
     Ok(())
 }
 
-fn make_second_directories(context: &RuleContext, case: &mut Case) -> RuleResult {
+fn make_second_directories(context: &RuleContext) -> Step {
     let home = PathBuf::from(context.agent.expand(DIR)).join("second");
-    case.machine.sandbox.make_dir(&home, 0o777)?;
+    let mut dirs = BTreeSet::from([home.clone()]);
     for parameter in &context.first_life_cycle.paths {
         let Some(relative) = parameter.path.strip_prefix(DIR) else {
             continue;
@@ -124,9 +110,13 @@ fn make_second_directories(context: &RuleContext, case: &mut Case) -> RuleResult
         if parameter.kind != PathKind::Dir {
             dir.pop();
         }
-        case.machine.sandbox.make_dir(&dir, 0o777)?;
+        dirs.insert(dir);
     }
-    Ok(())
+    let words: Vec<String> = dirs
+        .iter()
+        .map(|dir| dir.to_string_lossy().into())
+        .collect();
+    Step::Shell(format!("umask 0; mkdir -p {}", quote_all(&words)))
 }
 
 fn plan_second_resource(context: &RuleContext) -> RuleResult<SecondResource> {

@@ -4,6 +4,7 @@ rules! {
     validate_rejects_bad,
     optional_is_optional,
     parameters_are_read,
+    start_validates,
     error_reach,
     validate_level_0,
     probe_without_dependencies,
@@ -15,5 +16,7 @@ rules! {
     other_locale,
     bare_environment,
     instances_independent,
+    near_twins,
+    unique_only_if_needed,
     secrets_kept,
 }

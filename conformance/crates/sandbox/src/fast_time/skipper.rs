@@ -9,13 +9,12 @@ use anyhow::Result;
 use super::blocked::waits_without_timeout;
 use crate::clock_page::{PAGE_PATH, Page, Waiter};
 use crate::processes::{self, BlockingCall, ThreadState};
+use crate::protocol::PRELOAD_LIST;
 use crate::{clock, files, sys};
 
 /// It is empty on an architecture that the library does not know.
 const LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/clock.so"));
 const LIBRARY_PATH: &str = "/ocfkit/bin/clock.so";
-/// A variable would not get past `su` or `env -i`.
-const PRELOAD_LIST: &str = "/etc/ld.so.preload";
 
 /// With this limit, the kernel's own short timers, such as those of TCP, still come in good time.
 const MAX_SPEED: u32 = 200;

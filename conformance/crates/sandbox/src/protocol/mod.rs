@@ -10,7 +10,9 @@ mod tracing;
 
 pub use exec::{Exec, ExecResult, IdleLimit, Termination, TracedCommand};
 pub use files::{DamagedFile, FileChange, FileKind, FileStamp, WrittenFiles};
-pub use names::{GUEST_PROGRAM, NAMESPACE_OWNER_PROGRAM, OWN_EXECUTABLE, SHARED_DIR, WORK_DIR};
+pub use names::{
+    GUEST_PROGRAM, NAMESPACE_OWNER_PROGRAM, OWN_EXECUTABLE, PRELOAD_LIST, SHARED_DIR, WORK_DIR,
+};
 pub use process::{ExitWait, Process};
 pub use request::{GuestNotice, Request};
 pub use spec::{BootReply, HostSpec, SandboxFacts, SandboxSpec};

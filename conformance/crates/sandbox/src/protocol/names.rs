@@ -9,3 +9,5 @@ pub const WORK_DIR: &str = "/ocfkit";
 /// The directory that sandboxes can share.
 pub const SHARED_DIR: &str = "/ocfkit/shared";
 pub const OWN_EXECUTABLE: &str = "/proc/self/exe";
+/// The libraries that every program loads. A variable would not get past `su` or `env -i`.
+pub const PRELOAD_LIST: &str = "/etc/ld.so.preload";

@@ -198,20 +198,24 @@ impl Parser<'_> {
             self.skip_blank_lines();
             if self.eat_keyword("esac") {
                 return Some(subject.end);
-}
-self.eat("(");
-let mut patterns = Vec::new();
-loop {
-match self.parse_word() {
-Some(pattern) => patterns.push(pattern),
-None if self.eat("|") => {}
-None => break,
-}
-}
-self.expect(")")?;
-let body_start = self.position;
-self.parse_list()?;
-self.outline.case_branches.push(BranchSpans { subject: subject.clone(), patterns, body: body_start..self.position });
+            }
+            self.eat("(");
+            let mut patterns = Vec::new();
+            loop {
+                match self.parse_word() {
+                    Some(pattern) => patterns.push(pattern),
+                    None if self.eat("|") => {}
+                    None => break,
+                }
+            }
+            self.expect(")")?;
+            let body_start = self.position;
+            self.parse_list()?;
+            self.outline.case_branches.push(BranchSpans {
+                subject: subject.clone(),
+                patterns,
+                body: body_start..self.position,
+            });
             self.eat_any(&[";;&", ";;", ";&"]);
         }
     }
@@ -230,24 +234,37 @@ self.outline.case_branches.push(BranchSpans { subject: subject.clone(), patterns
         let has_function_keyword = self.eat_keyword("function");
         let start = self.position;
         let mut end = start;
-let mut words = Vec::new(); loop { if self.eat_redirection()? { end = self.position; continue;
+        let mut words = Vec::new();
+        loop {
+            if self.eat_redirection()? {
+                end = self.position;
+                continue;
             }
             let Some(word) = self.parse_word() else {
-                if self.position == start { return None; }
-self.outline.commands.push(CommandSpans { whole: start..end, words: words.clone(), is_in_substitution: self.is_in_substitution });
-return Some(Command::Statement(words));
+                if self.position == start {
+                    return None;
+                }
+                self.outline.commands.push(CommandSpans {
+                    whole: start..end,
+                    words: words.clone(),
+                    is_in_substitution: self.is_in_substitution,
+                });
+                return Some(Command::Statement(words));
             };
             end = word.end;
-words.push(word.clone());
+            words.push(word.clone());
             self.skip_blanks();
             let has_parentheses =
                 words.len() == 1 && self.is_at("(") && self.skip_parentheses().is_some();
             if has_parentheses || has_function_keyword {
                 self.skip_blank_lines();
-let body_start = self.position;
-self.nested(Self::parse_command)?;
-self.outline.functions.push(FunctionSpans { name: word, body: body_start..self.position });
-return Some(Command::Container);
+                let body_start = self.position;
+                self.nested(Self::parse_command)?;
+                self.outline.functions.push(FunctionSpans {
+                    name: word,
+                    body: body_start..self.position,
+                });
+                return Some(Command::Container);
             }
         }
     }

@@ -114,7 +114,7 @@ impl<'a> Parser<'a> {
 
     fn skip_here_document(&mut self, document: &HereDocument) {
         let start = self.position;
-let mut is_continued = false;
+        let mut is_continued = false;
         while !self.is_at_end() {
             let line = self.rest_of_line();
             let tabs = if document.strips_tabs {
@@ -126,11 +126,14 @@ let mut is_continued = false;
             let backslashes = line.iter().rev().take_while(|byte| **byte == b'\\').count();
             is_continued = document.expands && backslashes % 2 == 1;
             self.position += line.len() + 1;
-            if is_last { break; } }
-if document.expands {
-let end = self.position.min(self.script.len());
-self.outline.here_documents.push(start.min(end)..end);
-}
+            if is_last {
+                break;
+            }
+        }
+        if document.expands {
+            let end = self.position.min(self.script.len());
+            self.outline.here_documents.push(start.min(end)..end);
+        }
     }
 
     /// Limits the recursion, which a script could otherwise drive beyond the stack.
