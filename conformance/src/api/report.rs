@@ -50,6 +50,7 @@ impl Report {
 
     fn render(&self, format: Format) -> String {
         let rendering = Rendering {
+            folds_advice: false,
             report: &self.0,
             rules: &ocfkit_catalogue::all(),
             deny: Level::Must,

@@ -126,6 +126,9 @@ impl ReportArgs {
             rules: &ocfkit_catalogue::all(),
             deny: self.deny,
             verbose: self.verbose,
+            folds_advice: report.command == "check"
+                && self.only.is_empty()
+                && self.deny != Level::Advice,
         };
         rendering.render(format)
     }

@@ -36,6 +36,9 @@ pub struct Report {
     /// Whether its subjects were compared with a baseline.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub has_baseline: bool,
+    /// The revision that they were compared with, if that was the baseline.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub since: Option<String>,
     pub subjects: Vec<Subject>,
     /// The programs, libraries and XML files in the searched directories that are no subjects.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -60,6 +63,7 @@ impl Report {
             shard: None,
             fingerprint: None,
             has_baseline: false,
+            since: None,
             subjects,
             left_out: Vec::new(),
         }

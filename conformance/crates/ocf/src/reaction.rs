@@ -114,6 +114,30 @@ fn to_monitor(code: Code, believed: State) -> &'static str {
     }
 }
 
+/// How bad a reaction is, the worst first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Harm {
+    SecondCopy,
+    Fencing,
+    StoppedEverywhere,
+    Other,
+}
+
+impl Harm {
+    /// A stored report has only the words of [`describe`].
+    pub fn described_by(reaction: &str) -> Self {
+        if reaction.contains("as stopped") && reaction.contains("may start it") {
+            Self::SecondCopy
+        } else if reaction.contains("fences the node;") {
+            Self::Fencing
+        } else if reaction.contains("every node") {
+            Self::StoppedEverywhere
+        } else {
+            Self::Other
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

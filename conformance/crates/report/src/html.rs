@@ -12,6 +12,7 @@ use ocfkit_ocf::State;
 use ocfkit_source::text::printable;
 use serde_json::{Value, json};
 
+use crate::causes::Causes;
 use crate::summary_row::SummaryRow;
 use crate::tally::Tally;
 use crate::wording::{
@@ -170,6 +171,7 @@ fn subject_view(subject: &Subject, rules: &[RuleInfo]) -> Value {
         "name": subject.name,
         "has_section": has_section(subject),
         "verdict": subject.verdict,
+        "causes": Causes::of(subject),
         "obstacle": subject.obstacle,
         "notes": subject.notes,
         "facts": subject_facts(subject),

@@ -4,6 +4,7 @@
 //! Each format has a module, and `wording` holds what several of them say alike. [`style`] has the
 //! colours and the wrapping, which the rest of the command line uses too.
 
+mod causes;
 mod chart;
 mod format;
 mod html;

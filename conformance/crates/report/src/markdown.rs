@@ -4,6 +4,7 @@ use ocfkit_findings::{FileListing, LeftOutFile, OWN_TEST, Outcome, Subject, Verd
 use ocfkit_source::text::{list, printable};
 
 use crate::Rendering;
+use crate::causes::Causes;
 use crate::summary_row::FailureCounts;
 use crate::wording::{
     Fact, FailureGroup, finding_details, group_by_cause, passed_tests, plain_timeline,
@@ -31,7 +32,7 @@ pub fn render(rendering: &Rendering) -> String {
         page += &format!("\n{}\n", escape(&sentence));
     }
     for subject in shown {
-        page += &subject_section(subject);
+        page += &subject_section(subject, rendering);
     }
     page
 }
@@ -63,15 +64,16 @@ fn summary_table(subjects: &[&Subject], hidden_count: usize) -> String {
 }
 
 /// Empty if there is nothing to list.
-fn subject_section(subject: &Subject) -> String {
+fn subject_section(subject: &Subject, rendering: &Rendering) -> String {
     let mut items = String::new();
     if let Some(obstacle) = &subject.obstacle {
         items += &format!("- **not judged**: {}\n", escape(&obstacle.message));
         items += &code_block(&transcript(&obstacle.calls));
     }
-    for group in group_by_cause(sorted_failures(subject)) {
-        items += &failure_item(&group);
-    }
+    let mut failures = sorted_failures(subject);
+    failures.retain(|failure| !(rendering.report.since.is_some() && failure.known));
+    let details: String = group_by_cause(failures).iter().map(failure_item).collect();
+    items += &cause_items(subject);
     for fixed in &subject.fixed {
         items += &format!(
             "- **fixed** {}: {}\n",
@@ -85,11 +87,33 @@ fn subject_section(subject: &Subject) -> String {
     for Fact { label, text } in subject_facts(subject) {
         items += &format!("- {label}: {}\n", escape(&text));
     }
+    if !details.is_empty() {
+        items += &format!(
+            "\n<details><summary>Each failure, with its calls</summary>\n\n{details}\n</details>\n"
+        );
+    }
     if items.is_empty() {
         return items;
     }
     let timeline = code_block(&plain_timeline(subject));
     format!("\n### {}\n\n{items}{timeline}", escape(&subject.name))
+}
+
+fn cause_items(subject: &Subject) -> String {
+    let causes = Causes::of(subject);
+    let mut items = String::new();
+    for cause in &causes.worst {
+        items += &format!("- **{}**: {}", cause.level.name(), escape(cause.message));
+        let remark = cause.remark();
+        if !remark.is_empty() {
+            items += &format!("<br>{}", escape(&remark));
+        }
+        items.push('\n');
+    }
+    if causes.more > 0 {
+        items += &format!("- and {} more\n", causes.more);
+    }
+    items
 }
 
 fn failure_item(group: &FailureGroup) -> String {

@@ -10,4 +10,6 @@ pub struct Rendering<'a> {
     /// The mildest level that fails the run.
     pub deny: Level,
     pub verbose: bool,
+    /// Whether advice is only counted, unless the report is verbose.
+    pub folds_advice: bool,
 }

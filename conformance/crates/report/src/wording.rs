@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::Path;
 
 use ocfkit_findings::{Finding, OWN_TEST, Outcome, Report, ReportedStep, Subject};
-use ocfkit_ocf::Code;
 use ocfkit_ocf::pacemaker::list_versions;
+use ocfkit_ocf::{Code, reaction};
 use ocfkit_source::text::{list, printable};
 use serde::Serialize;
 
@@ -35,11 +35,27 @@ pub struct FailureGroup<'a> {
     pub alike: Vec<&'a Finding>,
 }
 
-/// Failed and waived results. New ones come before known and waived ones, each the gravest first.
+/// Failed and waived results. New ones come before known and waived ones, each the worst first.
 pub fn sorted_failures(subject: &Subject) -> Vec<&Finding> {
     let mut failures: Vec<&Finding> = subject.failed_or_waived().collect();
-    failures.sort_by_key(|failure| (failure.is_waived(), failure.known, failure.level));
+    failures.sort_by_key(|failure| {
+        (
+            failure.is_waived(),
+            failure.known,
+            failure.level,
+            harm(failure),
+        )
+    });
     failures
+}
+
+/// The less, the worse. A failure that follows from another goes after it.
+fn harm(failure: &Finding) -> (bool, reaction::Harm) {
+    let consequence = failure.consequence.as_deref().unwrap_or_default();
+    (
+        failure.same_cause_as.is_some(),
+        reaction::Harm::described_by(consequence),
+    )
 }
 
 /// Groups failures in the order in which each cause first comes.

@@ -64,6 +64,7 @@ fn rendering(report: &Report) -> Rendering<'_> {
         rules: &RULES,
         deny: Level::Should,
         verbose: false,
+        folds_advice: true,
     }
 }
 

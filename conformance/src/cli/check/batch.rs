@@ -9,6 +9,7 @@ use ocfkit_sandbox::{WorkerPool, interruption};
 use ocfkit_suite::Suite;
 
 use super::checker::Checker;
+use super::earlier_commit::EarlierCommit;
 use super::job::Job;
 use crate::cli::progress::BatchProgress;
 
@@ -46,7 +47,12 @@ impl<'a> JobQueue<'a> {
 }
 
 /// The agents share one pool of workers, so a slow one gets the room that the others have left.
-pub fn run_all(checker: &Checker, suite: &Suite, jobs: &[Job]) -> Result<Vec<Subject>> {
+pub fn run_all(
+    checker: &Checker,
+    suite: &Suite,
+    commit: Option<&EarlierCommit>,
+    jobs: &[Job],
+) -> Result<Vec<Subject>> {
     let pool_size = checker.options.pool_size();
     let pool = Arc::new(WorkerPool::within_host_limits(pool_size)?);
     let progress = BatchProgress::new(jobs.len());
@@ -64,7 +70,9 @@ pub fn run_all(checker: &Checker, suite: &Suite, jobs: &[Job]) -> Result<Vec<Sub
     let work = |worker: usize| {
         let mut finished = Vec::new();
         while let Some(job) = next_job(worker) {
-            let subject = progress.track(job.config.name(), || job.run(&pooled_checker, suite));
+            let subject = progress.track(job.config.name(), || {
+                job.run(&pooled_checker, suite, commit)
+            });
             finished.push((job, subject));
         }
         finished
@@ -75,7 +83,7 @@ pub fn run_all(checker: &Checker, suite: &Suite, jobs: &[Job]) -> Result<Vec<Sub
     for (job, mut subject) in pool.map(workers, work)?.into_iter().flatten() {
         // The other agents may have overloaded the host, so this one gets it alone once.
         if is_unjudged_because_of_host(&subject) && !interruption::has_happened() {
-            subject = progress.track_retry(|| job.run(checker, suite));
+            subject = progress.track_retry(|| job.run(checker, suite, commit));
         }
         subjects.push(subject);
     }

@@ -17,6 +17,7 @@ use tempfile::TempDir;
 
 use super::checker::Checker;
 use super::demo;
+use super::earlier_commit::EarlierCommit;
 use super::plan::{AgentSource, CheckPlan, RecipeUse};
 use super::save::{SaveTarget, save_test};
 use super::watch::Watcher;
@@ -65,7 +66,7 @@ pub struct CheckCommand {
     /// and more
     #[arg(long, conflicts_with_all = ["quick", "deep", "explore", "no_sandbox", "pacemaker"])]
     cluster: bool,
-    /// Try random sequences for this long, instead of a few short ones
+    /// Go on with disturbances and random sequences for this long
     #[arg(long, value_name = "TIME", value_parser = parse_duration, num_args = 0..=1, default_missing_value = "60s", conflicts_with = "quick")]
     explore: Option<Duration>,
     /// Choose other random sequences
@@ -77,6 +78,10 @@ pub struct CheckCommand {
     /// An earlier JSON report; only failures that it lacks count
     #[arg(long, value_name = "FILE")]
     baseline: Option<PathBuf>,
+    /// A commit of the agent's git checkout; look hardest at the changed lines, and report only what is
+    /// new or fixed
+    #[arg(long, value_name = "REVISION", conflicts_with_all = ["baseline", "demo", "installed", "cluster", "save", "watch", "shard"])]
+    since: Option<String>,
     #[command(flatten)]
     resource: ResourceArgs,
     #[command(flatten)]
@@ -190,7 +195,9 @@ impl CheckCommand {
 
     /// Runs the whole check, and writes its reports.
     fn check_suite(&self, checker: &Checker, suite: &Suite) -> Result<Report> {
-        let mut plan = CheckPlan::prepare(checker, suite, self.agent_source(checker, suite)?)?;
+        let commit = self.check_out_earlier_commit(checker, suite)?;
+        let source = self.agent_source(checker, suite)?;
+        let mut plan = CheckPlan::prepare(checker, suite, source, commit.as_ref())?;
         let fingerprint = self.shard.map(|_| plan.fingerprint());
         let shard = self.shard.map(|shard| plan.keep_shard(shard));
         let left_out = std::mem::take(&mut plan.left_out);
@@ -202,9 +209,31 @@ impl CheckCommand {
             is_distribution: self.is_batch(),
             left_out: &left_out,
         };
-        let report = conclude("check", plan.run()?, suite, &scope);
+        let mut report = conclude("check", plan.run()?, suite, &scope);
+        report.since = self.since.clone();
+        report.has_baseline |= self.since.is_some();
         self.report.write(&report)?;
         Ok(report)
+    }
+
+    fn check_out_earlier_commit(
+        &self,
+        checker: &Checker,
+        suite: &Suite,
+    ) -> Result<Option<EarlierCommit>> {
+        let Some(revision) = &self.since else {
+            return Ok(None);
+        };
+        let dir = match (self.directory(), &self.agent) {
+            (Some(dir), _) => dir.to_owned(),
+            (None, Some(_)) => {
+                let mut file = checker.find_agent(suite, &suite.subjects[0])?.source;
+                file.pop();
+                file
+            }
+            (None, None) => suite.dir.join("."),
+        };
+        EarlierCommit::check_out(&dir, revision).map(Some)
     }
 
     fn agent_source(&self, checker: &Checker, suite: &Suite) -> Result<AgentSource<'_>> {

@@ -10,6 +10,8 @@ use ocfkit_source::text::list;
 use ocfkit_suite::{Recipe, SubjectConfig, Suite, packages};
 
 use super::checker::Checker;
+use super::earlier_commit::EarlierCommit;
+use super::since::Comparer;
 
 pub struct Job {
     pub config: SubjectConfig,
@@ -115,9 +117,27 @@ impl Job {
         Ok(())
     }
 
+    /// With a commit, it also checks the agent as it was then.
+    pub fn check(
+        &self,
+        checker: &Checker,
+        suite: &Suite,
+        commit: Option<&EarlierCommit>,
+    ) -> anyhow::Result<Subject> {
+        match commit {
+            Some(commit) => Comparer {
+                checker,
+                commit,
+                suite,
+            }
+            .check(&self.config),
+            None => checker.check(suite, &self.config),
+        }
+    }
+
     /// Turns an error, and even a panic, into a result, so that the other agents keep theirs.
-    pub fn run(&self, checker: &Checker, suite: &Suite) -> Subject {
-        let checked = catch_unwind(AssertUnwindSafe(|| checker.check(suite, &self.config)))
+    pub fn run(&self, checker: &Checker, suite: &Suite, commit: Option<&EarlierCommit>) -> Subject {
+        let checked = catch_unwind(AssertUnwindSafe(|| self.check(checker, suite, commit)))
             .unwrap_or_else(|_| Err(anyhow!("ocfkit crashed while checking it")));
         let subject =
             checked.unwrap_or_else(|error| Subject::from_error(self.config.name(), error));

@@ -14,8 +14,10 @@ use ocfkit_suite::{Recipe, SubjectConfig, Suite};
 
 use super::batch;
 use super::checker::Checker;
+use super::earlier_commit::EarlierCommit;
 use super::fingerprint::{self, PlannedSubject};
 use super::job::Job;
+use super::since::Comparer;
 use crate::cli::recipe_lookup::RecipeLookup;
 
 /// Where the agents to run come from. The suite's own are always among them.
@@ -71,6 +73,7 @@ pub struct CheckPlan<'a> {
     checker: &'a Checker<'a>,
     suite: &'a Suite,
     source: AgentSource<'a>,
+    commit: Option<&'a EarlierCommit>,
     /// The suite's agents.
     jobs: Vec<Job>,
     /// All other subjects. Unless the source is the suite, these may yet be run.
@@ -86,6 +89,7 @@ impl<'a> CheckPlan<'a> {
         checker: &'a Checker,
         suite: &'a Suite,
         source: AgentSource<'a>,
+        commit: Option<&'a EarlierCommit>,
     ) -> Result<Self> {
         let ocf_root = checker.ocf_root(suite);
         let providers = ocf_root.unwrap_or(DEFAULT_ROOT.as_ref()).join("resource.d");
@@ -94,8 +98,23 @@ impl<'a> CheckPlan<'a> {
             AgentSource::Installed(_) => vec![providers.to_string_lossy().into()],
             AgentSource::Directory { dir, .. } => vec![dir.to_string_lossy().into()],
         };
-        let targets = Targets::find(&paths, ocf_root, checker.baseline)?;
+        let mut targets = Targets::find(&paths, ocf_root, checker.baseline)?;
+        if let Some(commit) = commit {
+            targets.agents.retain(|agent| commit.concerns(agent));
+            targets
+                .documents
+                .retain(|file| commit.has_changed(file.as_ref()));
+            targets.left_out.clear();
+        }
         let mut linted = checker.lint(suite, &targets)?;
+        if let Some(commit) = commit {
+            Comparer {
+                checker,
+                commit,
+                suite,
+            }
+            .compare_linted(&mut linted)?;
+        }
 
         let mut jobs = Vec::new();
         let mut files_to_run = HashSet::new();
@@ -119,6 +138,7 @@ impl<'a> CheckPlan<'a> {
             checker,
             suite,
             source,
+            commit,
             jobs,
             linted,
             agents: agents.map(|agent| (agent.name(), agent)).collect(),
@@ -210,7 +230,7 @@ impl<'a> CheckPlan<'a> {
         let has_others = self.suite.subjects.len() + self.suite.lint.len() > 1;
         let mut subjects = Vec::new();
         for job in &self.jobs {
-            let subject = match self.checker.check(self.suite, &job.config) {
+            let subject = match job.check(self.checker, self.suite, self.commit) {
                 // One agent's trouble should not hide the results of the others.
                 Err(error) if has_others && !error.is::<SandboxRefused>() => {
                     Subject::from_error(job.config.name(), error)
@@ -239,7 +259,12 @@ impl<'a> CheckPlan<'a> {
             self.jobs.len(),
             subjects.len()
         );
-        subjects.extend(batch::run_all(self.checker, self.suite, &self.jobs)?);
+        subjects.extend(batch::run_all(
+            self.checker,
+            self.suite,
+            self.commit,
+            &self.jobs,
+        )?);
         subjects.sort_by(|a, b| a.name.cmp(&b.name));
         Ok(subjects)
     }

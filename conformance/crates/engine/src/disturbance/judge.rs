@@ -68,11 +68,7 @@ impl<'a> InvariantJudge<'a> {
         let Err(NotPassed::Failed(failures)) = result else {
             return result;
         };
-        let usual_failures = if experiment.is_undisturbed() {
-            Vec::new()
-        } else {
-            failures_in(self.judge_undisturbed())
-        };
+        let usual_failures = self.usual_failures(experiment);
 
         let mut confirmed = vec![Ok(())];
         for failure in failures.all() {
@@ -85,6 +81,23 @@ impl<'a> InvariantJudge<'a> {
             }
         }
         combine(confirmed).map_failures(|failure| attribute_to(experiment, failure))
+    }
+
+    /// Those of the life cycle that the experiment is a disturbance of.
+    fn usual_failures(&self, experiment: &Experiment) -> Vec<Failure> {
+        if experiment.is_undisturbed() {
+            return Vec::new();
+        }
+        let mut failures = failures_in(self.judge_undisturbed());
+        if experiment.branch.is_some() {
+            let branch = self.plan.branch_of(experiment);
+            failures.extend(failures_in((self.invariant)(
+                self.context,
+                &branch.footprint,
+                &branch.undisturbed,
+            )));
+        }
+        failures
     }
 
     /// A combination adds nothing if one of its parts alone fails in the same way.

@@ -74,7 +74,10 @@ impl DisturbancePlan {
         if let Some(known) = self.known_branch(&outer.name) {
             return known;
         }
-        let configuration = outer.with_steps(outer.configuration()?.to_vec());
+        let configuration = Experiment {
+            impact: Impact::Harmless,
+            ..outer.with_steps(outer.configuration()?.to_vec())
+        };
         let branch = Branch::explore(context, configuration, self.generators)
             .ok()
             .map(Arc::new);

@@ -156,6 +156,31 @@ fn report_failures(rule: &Rule, causes: &CauseGraph, check: &CheckContext) -> Ve
     findings
 }
 
+/// Failures of several rules that end at one line are taken to have one cause, the gravest.
+pub fn group_by_line(findings: &mut [Finding]) {
+    let mut leading: Vec<&mut Finding> = findings.iter_mut().collect();
+    leading.retain(|finding| finding.outcome == Outcome::Fail && finding.same_cause_as.is_none());
+    leading.sort_by_key(|finding| (finding.level, finding.calls.is_empty()));
+    let mut first_ids = HashMap::new();
+    for finding in leading {
+        let Some(location) = finding
+            .location
+            .as_ref()
+            .filter(|location| !location.generated)
+        else {
+            continue;
+        };
+        let line = (location.file.clone(), location.line);
+        let (first_id, first_rule) = first_ids
+            .entry(line)
+            .or_insert_with(|| (finding.id.clone(), finding.rule.clone()));
+        if *first_rule != finding.rule {
+            finding.same_cause_as = Some(first_id.clone());
+        }
+    }
+    point_at_group_leaders(findings);
+}
+
 /// A failure that is like one that is like a third is shown with the third.
 fn point_at_group_leaders(findings: &mut [Finding]) {
     let mut leaders = HashMap::new();

@@ -2,18 +2,28 @@
 
 use ocfkit_findings::{FileListing, LeftOutFile, Level, Outcome, Subject};
 
+use ocfkit_source::text::printable;
+
 use super::failure::{render_grouped, render_obstacle};
 use super::subject::{SubjectOptions, render_subject};
 use super::summary::{subject_table, tally_lines, verdict_counts, verdict_line};
 use crate::Rendering;
-use crate::style::{BOLD, paint, wrap};
+use crate::causes::Causes;
+use crate::style::{self, BOLD, DIM, paint, wrap};
 use crate::wording::{release_sentences, sorted_failures};
+
+const CAUSE_INDENT: usize = 10;
 
 pub fn render(rendering: &Rendering) -> String {
     let report = rendering.report;
     let mut blocks = Vec::new();
+    if let Some(revision) = &report.since
+        && report.subjects.is_empty()
+    {
+        return format!("No agent has changed since {}.\n", printable(revision));
+    }
     for subject in &report.subjects {
-        if report.is_distribution && !rendering.verbose {
+        if report.is_distribution && report.since.is_none() && !rendering.verbose {
             blocks.extend(brief_section(subject, rendering.deny));
         } else {
             blocks.extend(full_section(subject, rendering));
@@ -49,6 +59,45 @@ fn heading(subject: &Subject) -> String {
     paint(BOLD.underline(), &subject.name)
 }
 
+/// The verdict, and the worst causes.
+fn opening(subject: &Subject) -> String {
+    let verdict = paint(
+        style::verdict_style(subject.verdict),
+        subject.verdict.name(),
+    );
+    let causes = Causes::of(subject);
+    if causes.worst.is_empty() {
+        return format!("{}: {verdict}", heading(subject));
+    }
+    let mut lines = vec![
+        format!(
+            "{}: {verdict}, with {}",
+            heading(subject),
+            causes.describe_count()
+        ),
+        String::new(),
+    ];
+    for cause in &causes.worst {
+        let level = paint(
+            style::level_style(cause.level),
+            &format!("{:<6}", cause.level.name()),
+        );
+        lines.push(format!("  {level}  {}", wrap(cause.message, CAUSE_INDENT)));
+        let remark = cause.remark();
+        if !remark.is_empty() {
+            lines.push(format!(
+                "{:CAUSE_INDENT$}{}",
+                "",
+                paint(DIM, &wrap(&remark, CAUSE_INDENT))
+            ));
+        }
+    }
+    if causes.more > 0 {
+        lines.push(format!("  and {} more, below", causes.more));
+    }
+    lines.join("\n")
+}
+
 /// For one agent of a distribution: only what fails the run.
 fn brief_section(subject: &Subject, deny: Level) -> Vec<String> {
     let mut failures = sorted_failures(subject);
@@ -74,8 +123,14 @@ fn full_section(subject: &Subject, rendering: &Rendering) -> Vec<String> {
     let options = SubjectOptions {
         verbose: rendering.verbose,
         shows_skips: is_alone || was_run,
+        folds_advice: rendering.folds_advice && !rendering.verbose,
+        shows_only_news: rendering.report.since.is_some() && !rendering.verbose,
     };
-    let mut blocks = vec![heading(subject)];
+    let mut blocks = vec![if was_run {
+        opening(subject)
+    } else {
+        heading(subject)
+    }];
     blocks.extend(render_subject(subject, options));
     if was_run && !is_alone {
         blocks.push(verdict_line(subject));

@@ -3,7 +3,9 @@
 use std::collections::{BTreeSet, HashSet};
 
 use anstyle::Style;
-use ocfkit_findings::{EventKind, Finding, MatrixCell, OWN_TEST, Outcome, Subject, TimelineEvent};
+use ocfkit_findings::{
+    EventKind, Finding, Level, MatrixCell, OWN_TEST, Outcome, Subject, TimelineEvent,
+};
 use ocfkit_source::text::{count, printable};
 
 use super::failure::{render_finding, render_grouped, render_obstacle};
@@ -20,18 +22,23 @@ pub struct SubjectOptions {
     pub verbose: bool,
     /// Whether to list the rules that apply and were left out, even if not verbose.
     pub shows_skips: bool,
+    pub folds_advice: bool,
+    /// Whether to leave out the matrix, and the failures that an earlier commit has too.
+    pub shows_only_news: bool,
 }
 
 /// The blocks of the section, of which some may be empty.
 pub fn render_subject(subject: &Subject, options: SubjectOptions) -> Vec<String> {
-    let mut blocks = vec![
-        render_matrix(subject),
-        render_timeline(subject),
-        render_writes(subject),
-    ];
+    let mut blocks = vec![render_timeline(subject), render_writes(subject)];
     blocks.extend(subject.obstacle.as_ref().map(render_obstacle));
 
-    let (in_full, in_one_line): (Vec<&Finding>, Vec<&Finding>) = sorted_failures(subject)
+    let mut failures = sorted_failures(subject);
+    failures.retain(|failure| !(options.shows_only_news && failure.known));
+    let is_folded = |failure: &mut &Finding| {
+        options.folds_advice && failure.level == Level::Advice && !failure.is_accepted()
+    };
+    let advice: Vec<&Finding> = failures.extract_if(.., is_folded).collect();
+    let (in_full, in_one_line): (Vec<&Finding>, Vec<&Finding>) = failures
         .into_iter()
         .partition(|failure| options.verbose || !failure.is_accepted());
     if options.verbose {
@@ -40,7 +47,12 @@ pub fn render_subject(subject: &Subject, options: SubjectOptions) -> Vec<String>
         blocks.extend(render_grouped(in_full));
     }
 
-    let mut lines = fact_lines(subject, options);
+    if !options.shows_only_news {
+        blocks.push(render_matrix(subject));
+    }
+
+    let mut lines = Vec::from_iter(advice_line(&advice));
+    lines.extend(fact_lines(subject, options));
     lines.extend(in_one_line.into_iter().map(accepted_line));
     for fixed in &subject.fixed {
         lines.push(labelled_line("fixed", GOOD, &headline(fixed)));
@@ -58,6 +70,15 @@ pub fn render_subject(subject: &Subject, options: SubjectOptions) -> Vec<String>
 fn labelled_line(label: &str, style: Style, text: &str) -> String {
     let label = paint(style, &format!("{label:<LABEL_WIDTH$}"));
     format!("{label} {}", wrap(text, LABEL_WIDTH + 1))
+}
+
+fn advice_line(advice: &[&Finding]) -> Option<String> {
+    let rules: BTreeSet<&str> = advice.iter().map(|failure| failure.rule.as_str()).collect();
+    let text = format!(
+        "from {}; --verbose shows it",
+        Vec::from_iter(rules).join(", ")
+    );
+    (!advice.is_empty()).then(|| labelled_line("advice", style::level_style(Level::Advice), &text))
 }
 
 fn headline(finding: &Finding) -> String {
