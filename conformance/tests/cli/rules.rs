@@ -52,10 +52,18 @@ fn every_rule_has_a_broken_agent() {
         .into_iter()
         .map(|agent| agent.rule)
         .collect();
-    // It needs a baseline, and has a test of its own.
-    paired.insert("metadata-compatible".into());
+    // These need a baseline, a mock or further parameters, and have tests of their own.
+    paired.extend(
+        [
+            "metadata-compatible",
+            "remote-faults-pass",
+            "unique-only-if-needed",
+        ]
+        .map(String::from),
+    );
     let rules = rules_of(&[
         "Metadata",
+        "Source",
         "Conduct of every call",
         "Life cycle",
         "Data",

@@ -14,7 +14,7 @@ use crate::tree::Tree;
 use crate::{file_index, template};
 
 /// What an agent loads from these is the host's configuration or state, and no library.
-pub const HOST_STATE_DIRS: [&str; 6] = ["/etc", "/var", "/run", "/tmp", "/proc", "/dev"];
+const HOST_STATE_DIRS: [&str; 6] = ["/etc", "/var", "/run", "/tmp", "/proc", "/dev"];
 pub const MAX_LIBRARIES: usize = 64;
 
 /// A file of the author's, and where the agent expects it.

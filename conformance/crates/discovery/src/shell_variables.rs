@@ -20,6 +20,8 @@ pub enum LoadedFile {
     Script(PathBuf),
     /// A script whose path is known only when the agent runs.
     UnknownScript,
+    /// The same, among OCF's libraries.
+    UnknownLibrary,
     Data(PathBuf),
 }
 
@@ -44,7 +46,7 @@ impl ShellVariables {
         loaded
             .filter_map(|file| match file {
                 LoadedFile::Script(path) | LoadedFile::Data(path) => Some(path),
-                LoadedFile::UnknownScript => None,
+                LoadedFile::UnknownScript | LoadedFile::UnknownLibrary => None,
             })
             .collect()
     }
@@ -56,6 +58,9 @@ impl ShellVariables {
             if let Some(word) = sourced_file(command) {
                 loaded.push(match self.expand(word) {
                     Some(path) if path.starts_with('/') => LoadedFile::Script(path.into()),
+                    _ if word.contains("OCF_ROOT") || word.contains("OCF_FUNCTIONS_DIR") => {
+                        LoadedFile::UnknownLibrary
+                    }
                     _ => LoadedFile::UnknownScript,
                 });
             } else if let Some(word) = command.strip_prefix("cat ") {

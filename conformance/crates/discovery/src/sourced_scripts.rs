@@ -6,9 +6,11 @@ use std::path::{Path, PathBuf};
 use ocfkit_ocf::DEFAULT_ROOT;
 
 use crate::agent::Agent;
-use crate::libraries::{HOST_STATE_DIRS, MAX_LIBRARIES, find_relative_to_agent};
+use crate::libraries::{MAX_LIBRARIES, find_relative_to_agent};
 use crate::script_text::{MAX_SCRIPT_BYTES, read_text};
 use crate::shell_variables::{LoadedFile, ShellVariables};
+
+const SETTINGS_DIRS: [&str; 3] = ["/etc", "/run", "/var/lib"];
 
 #[derive(Default)]
 pub struct SourcedScripts {
@@ -25,34 +27,31 @@ impl SourcedScripts {
         let mut variables = ShellVariables::new();
         let mut seen = HashSet::new();
         let mut unread = variables.scan(agent_text);
-        scripts.loads_settings = unread.iter().any(is_settings);
         while let Some(file) = unread.pop() {
-            let is_library = !is_settings(&file);
-            let LoadedFile::Script(installed) = file else {
-                continue;
-            };
-            if !is_library || !seen.insert(installed.clone()) {
-                continue;
+            match file {
+                LoadedFile::Script(path) if is_settings(&path) => scripts.loads_settings = true,
+                LoadedFile::Script(path) if seen.insert(path.clone()) => {
+                    let text = read_text(&find_file(agent, &path), MAX_SCRIPT_BYTES);
+                    if text.is_empty() || seen.len() > MAX_LIBRARIES {
+                        scripts.lacks_library = true;
+                    } else {
+                        unread.extend(variables.scan(&text));
+                        scripts.texts.push(text);
+                    }
+                }
+                LoadedFile::UnknownScript => scripts.loads_settings = true,
+                LoadedFile::UnknownLibrary => scripts.lacks_library = true,
+                LoadedFile::Script(_) | LoadedFile::Data(_) => {}
             }
-            let text = read_text(&find_file(agent, &installed), MAX_SCRIPT_BYTES);
-            if text.is_empty() || seen.len() > MAX_LIBRARIES {
-                scripts.lacks_library = true;
-                continue;
-            }
-            unread.extend(variables.scan(&text));
-            scripts.texts.push(text);
         }
+        // If it loads nothing else, that file may well be its library.
         scripts.lacks_library |= scripts.loads_settings && scripts.texts.is_empty();
         scripts
     }
 }
 
-fn is_settings(file: &LoadedFile) -> bool {
-    match file {
-        LoadedFile::Script(path) => HOST_STATE_DIRS.iter().any(|dir| path.starts_with(dir)),
-        LoadedFile::UnknownScript => true,
-        LoadedFile::Data(_) => false,
-    }
+fn is_settings(path: &Path) -> bool {
+    SETTINGS_DIRS.iter().any(|dir| path.starts_with(dir))
 }
 
 fn find_file(agent: &Agent, installed: &Path) -> PathBuf {

@@ -133,7 +133,7 @@ impl AgentCheck<'_> {
             scheduler.report(&mut subject)?;
         }
         subject.results.extend(linted());
-        findings::group_by_line(&mut subject.results);
+        findings::group_by_origin(&mut subject.results);
         self.sort_and_add_repeat_commands(&mut subject);
         self.play_own_tests(context.as_ref(), &mut subject)?;
 

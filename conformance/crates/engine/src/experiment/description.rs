@@ -98,6 +98,8 @@ pub struct Experiment {
     /// Whether it hinders only the agent's own work, so that whatever the agent measures is as it
     /// was.
     pub hinders_only_agent: bool,
+    /// Whether it only spells a value otherwise, so that the search does not build on it.
+    pub is_only_a_spelling: bool,
     /// Whether what goes wrong is a service elsewhere, which mostly comes back by itself.
     pub is_remote_fault: bool,
     /// What must be traced in order to judge it.
@@ -136,6 +138,7 @@ impl Experiment {
             may_harm: Vec::new(),
             dead_link: None,
             hinders_only_agent: impact == Impact::BrokenCommand,
+            is_only_a_spelling: false,
             is_remote_fault: false,
             tracing: Tracing::Off,
             parents: Vec::new(),
@@ -226,6 +229,11 @@ impl Experiment {
         self
     }
 
+    pub fn only_a_spelling(mut self) -> Self {
+        self.is_only_a_spelling = true;
+        self
+    }
+
     pub fn traced(mut self, tracing: Tracing) -> Self {
         self.tracing = tracing;
         self
@@ -277,7 +285,7 @@ impl Experiment {
         let is_only_opening = opening
             .iter()
             .all(|step| step.action().is_none() && !matches!(step, Step::Sabotage(_)));
-        let may_work = matches!(self.impact, Impact::Harmless | Impact::MayRefuse);
+        let may_work = self.impact == Impact::MayRefuse && !self.is_only_a_spelling;
         (may_work && is_only_opening && opening.iter().any(changes_setting)).then_some(opening)
     }
 

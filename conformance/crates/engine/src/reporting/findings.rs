@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use anyhow::Result;
 use ocfkit_driver::Call;
 use ocfkit_findings::{Finding, Level, Outcome, RuleInfo, UnjudgedCause};
-use ocfkit_ocf::Action;
+use ocfkit_ocf::{Action, Code, State};
 use ocfkit_source::document::SourceLocation;
 
 use super::causes::CauseGraph;
@@ -156,25 +156,56 @@ fn report_failures(rule: &Rule, causes: &CauseGraph, check: &CheckContext) -> Ve
     findings
 }
 
-/// Failures of several rules that end at one line are taken to have one cause, the gravest.
-pub fn group_by_line(findings: &mut [Finding]) {
+/// What failures share if one edit is likely to mend them all.
+#[derive(PartialEq, Eq, Hash)]
+enum Origin {
+    /// Stop tests the configuration or the node first, whichever test then fails.
+    StopValidates,
+    Line {
+        file: String,
+        number: usize,
+    },
+}
+
+impl Origin {
+    fn of(finding: &Finding) -> Option<Self> {
+        if let Some(last) = finding.calls.last()
+            && last.action == Action::Stop.name()
+            && last.state == Some(State::Stopped)
+            && matches!(
+                last.code.map(Code),
+                Some(Code::ARGS | Code::INSTALLED | Code::CONFIGURED)
+            )
+        {
+            return Some(Self::StopValidates);
+        }
+        let location = finding
+            .location
+            .as_ref()
+            .filter(|location| !location.generated)?;
+        Some(Self::Line {
+            file: location.file.clone(),
+            number: location.line,
+        })
+    }
+}
+
+/// Shows the failures that have one origin with the gravest of them, whatever their rules.
+pub fn group_by_origin(findings: &mut [Finding]) {
     let mut leading: Vec<&mut Finding> = findings.iter_mut().collect();
     leading.retain(|finding| finding.outcome == Outcome::Fail && finding.same_cause_as.is_none());
     leading.sort_by_key(|finding| (finding.level, finding.calls.is_empty()));
-    let mut first_ids = HashMap::new();
+    let mut first_by_origin = HashMap::new();
     for finding in leading {
-        let Some(location) = finding
-            .location
-            .as_ref()
-            .filter(|location| !location.generated)
-        else {
+        let Some(origin) = Origin::of(finding) else {
             continue;
         };
-        let line = (location.file.clone(), location.line);
-        let (first_id, first_rule) = first_ids
-            .entry(line)
-            .or_insert_with(|| (finding.id.clone(), finding.rule.clone()));
-        if *first_rule != finding.rule {
+        let is_line = origin != Origin::StopValidates;
+        let this = (finding.id.clone(), finding.rule.clone());
+        let (first_id, first_rule) = first_by_origin.entry(origin).or_insert(this);
+        // A rule has grouped its own failures at one line already, as far as they are alike.
+        let is_settled = is_line && *first_rule == finding.rule;
+        if *first_id != finding.id && !is_settled {
             finding.same_cause_as = Some(first_id.clone());
         }
     }

@@ -112,7 +112,8 @@ fn read_complaint(call: &Call, line: &str) -> Option<Complaint> {
     if DEPRECATION.is_match(line) {
         return complaint("deprecated", Level::Advice);
     }
-    if !call.satisfies_pacemaker() || !is_basic_utility(program) {
+    // What `expr` says is an error of the script, and another rule's.
+    if !call.satisfies_pacemaker() || !is_basic_utility(program) || program == "expr" {
         return None;
     }
     let is_ignored_failure = call.action == Action::Start

@@ -18,9 +18,16 @@ fn generate(observed: &Observations) -> Vec<Experiment> {
             let circumstances = format!("with {name}={spelling:?}");
             let experiment =
                 Experiment::new(Impact::MayRefuse, format!("{name}:{how}"), circumstances)
+                    .only_a_spelling()
                     .priority(priority)
                     .set(name, spelling);
-            experiments.push(experiment.short_life_cycle());
+            // Few would call a space at the end of a path the agent's fault.
+            let level = if value.contains(['/', '{']) {
+                Level::Advice
+            } else {
+                Level::Should
+            };
+            experiments.push(experiment.gravest_level(level).short_life_cycle());
         };
         if value.bytes().all(|byte| byte.is_ascii_lowercase()) {
             add("upper-case", value.to_uppercase(), Priority::Medium);

@@ -53,6 +53,7 @@ fn spellings(observed: &Observations, parameter: &PathParameter) -> Vec<Experime
         );
         experiments.push(
             experiment
+                .only_a_spelling()
                 .priority(Priority::Medium)
                 .set(name, format!("{dir}/new/{last_name}")),
         );

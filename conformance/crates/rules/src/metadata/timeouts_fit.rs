@@ -12,13 +12,16 @@ pub static RULE: Rule = Rule {
     explanation: "pcs copies advertised timeouts into the configuration. One of under a second, or \
                   of over two hours, has the wrong unit. If a parameter such as `stop_timeout` has \
                   a default that is no shorter than its action's timeout, Pacemaker kills the \
-                  action before the agent's own way out is taken.",
+                  action before the agent's own way out is taken. A default of over four times \
+                  the timeout is advice.",
     builds_on: &[],
     check: Check::Metadata(check),
 };
 
 const SHORTEST: Duration = Duration::from_secs(1);
 const LONGEST: Duration = Duration::from_secs(2 * 3600);
+/// A wait that is so many times the timeout is meant as no limit, or is not that action's.
+const FAR_LONGER: u32 = 4;
 const WORDS_FOR_WAITS: [&str; 4] = ["timeout", "delay", "wait", "grace"];
 
 fn check(metadata: &Metadata) -> Vec<Flaw> {
@@ -55,7 +58,8 @@ fn check(metadata: &Metadata) -> Vec<Flaw> {
                     flaw(problem)
                         .with_name(&parameter.name)
                         .with_kind(&parameter.name)
-                        .with_consequence(consequence),
+                        .with_consequence(consequence)
+                        .tolerated_if(wait > FAR_LONGER * timeout),
                 );
             }
         }

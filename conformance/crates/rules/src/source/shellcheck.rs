@@ -1,3 +1,5 @@
+use std::ops::Range;
+
 use ocfkit_driver::AgentSource;
 use serde::Deserialize;
 
@@ -19,7 +21,7 @@ pub static RULE: Rule = Rule {
 };
 
 /// The checks that count, by what comes of a finding.
-const CHECKS: [(&str, &[u32]); 5] = [
+const CHECKS: [(&str, &[u32]); 4] = [
     (
         "the condition does not test what it seems to",
         &[
@@ -46,14 +48,12 @@ const CHECKS: [(&str, &[u32]); 5] = [
             2261,
         ],
     ),
-    (
-        "it fails where /bin/sh is dash, as on Debian",
-        &[
-            2112, 2113, 3001, 3002, 3003, 3005, 3006, 3009, 3010, 3011, 3014, 3015, 3018, 3019,
-            3020, 3021, 3024, 3028, 3030, 3044, 3046, 3053, 3054, 3057, 3060,
-        ],
-    ),
 ];
+/// ShellCheck has a check for each thing that dash lacks.
+const BASHISMS: Range<u32> = 3000..4000;
+/// These also report some that it has, such as `ulimit -n`.
+const DOUBTFUL_BASHISMS: [u32; 3] = [3026, 3043, 3045];
+const FUNCTION_KEYWORD: [u32; 2] = [2112, 2113];
 
 #[derive(Deserialize)]
 struct Output {
@@ -88,10 +88,7 @@ fn check(source: &AgentSource) -> RuleResult<Vec<Flaw>> {
 
     let mut flaws: Vec<Flaw> = Vec::new();
     for comment in output.comments {
-        let Some((consequence, _)) = CHECKS
-            .iter()
-            .find(|(_, codes)| codes.contains(&comment.code))
-        else {
+        let Some(consequence) = consequence_of(comment.code) else {
             continue;
         };
         let span = document.span_of_line(comment.line);
@@ -101,8 +98,18 @@ fn check(source: &AgentSource) -> RuleResult<Vec<Flaw>> {
         let code = format!("SC{}", comment.code);
         let message = format!("{code}: {}", comment.message.trim_end_matches('.'));
         flaws.push(
-            flaw_in_line(&document.text, &span, &code, message).with_consequence(*consequence),
+            flaw_in_line(&document.text, &span, &code, message).with_consequence(consequence),
         );
     }
     Ok(flaws)
+}
+
+/// `None` for a check that does not count.
+fn consequence_of(code: u32) -> Option<&'static str> {
+    let is_bashism = BASHISMS.contains(&code) && !DOUBTFUL_BASHISMS.contains(&code);
+    if is_bashism || FUNCTION_KEYWORD.contains(&code) {
+        return Some("it fails where /bin/sh is dash, as on Debian");
+    }
+    let (consequence, _) = CHECKS.iter().find(|(_, codes)| codes.contains(&code))?;
+    Some(consequence)
 }

@@ -99,16 +99,13 @@ fn may_come_from_outside(source: &ShellSource, name: &str) -> bool {
         return false;
     }
     let script = &source.script;
-    let is_tested = script
+    let mut pairs_of_words = script
         .commands
         .iter()
-        .any(|command| match command.arguments() {
-            [test, operand, ..] => {
-                matches!(test.text.as_str(), "-n" | "-z")
-                    && sole_variable(&operand.text) == Some(name)
-            }
-            _ => false,
-        });
+        .flat_map(|command| command.arguments().windows(2));
+    let is_tested = pairs_of_words.any(|pair| {
+        matches!(pair[0].text.as_str(), "-n" | "-z") && sole_variable(&pair[1].text) == Some(name)
+    });
     let evaluates_output = script.commands.iter().any(|command| {
         let first_argument = command
             .arguments()

@@ -38,7 +38,8 @@ pub fn naming_parameters<'a>(context: &RuleContext<'a>) -> Vec<(&'a Parameter, &
         let is_prepared =
             path.is_some_and(|path| matches!(path.kind, PathKind::File | PathKind::Program));
         let is_one_word = !value.is_empty() && !value.contains(' ') && !value.contains("{disk");
-        if (parameter.required || parameter.is_unique())
+        let is_own_file = path.is_some_and(|path| path.kind == PathKind::Absent);
+        if (parameter.required || parameter.is_unique() || is_own_file)
             && is_one_word
             && !is_choice
             && !is_prepared
