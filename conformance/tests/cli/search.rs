@@ -243,6 +243,40 @@ fn a_request_that_fails_is_made_again() {
     assert_eq!(failing_ids(&check_with("ask || ask || return 1")), [""; 0]);
 }
 
+#[test]
+fn the_witness_goes_on_where_monitor_never_agrees() {
+    let scratch = Scratch::new();
+    let agent = scratch
+        .variant("monitor() { running || return 7; return 1; }; stop() { rm -f \"$pidfile\"; }");
+    let rules = [
+        "--only",
+        "start-when-stopped,stopped-means-gone,stop-with-bad-parameters",
+    ];
+    let subject = subject(&[&["check", &agent], &PIDFILE[..], &rules].concat());
+    assert!(
+        failing_ids(&subject).contains(&"stopped-means-gone:stop"),
+        "{subject}"
+    );
+    assert_eq!(
+        result(&subject, "stop-with-bad-parameters")["outcome"],
+        "pass"
+    );
+}
+
+#[test]
+fn a_serves_command_that_never_succeeds_fails_one_rule_and_blocks_no_other() {
+    let agent = test_agent("sound/shell");
+    let subject = subject(
+        &[
+            &["check", &agent, "--quick", "--serves", "false"],
+            &PIDFILE[..],
+        ]
+        .concat(),
+    );
+    assert_eq!(failing_ids(&subject), ["start-when-stopped"]);
+    assert_eq!(result(&subject, "stop-when-promoted")["outcome"], "pass");
+}
+
 fn run_steps(start: &str, steps: &[&str]) -> CommandOutput {
     let scratch = Scratch::new();
     let agent = write_agent(&scratch, &format!("{FLAG}; start() {{ {start}; }}"));

@@ -51,7 +51,7 @@ fn only_what_is_new_or_fixed_is_reported() {
         .says("fixed stop-when-stopped")
         .never_says("ocfkit-since");
     assert_eq!(
-        shell(scratch.dir(), "git status --short").out,
+        shell(scratch.dir(), "git status --short agents").out,
         " M agents/first\n"
     );
 }

@@ -41,16 +41,19 @@ pub enum CommandFault {
     /// It runs without privileges, and so fails with its own code and in its own words.
     Deny,
     Slow,
+    /// It succeeds and says nothing. A service gives an empty JSON object.
+    Mute,
 }
 
 impl CommandFault {
-    pub const ALL: [Self; 6] = [
+    pub const ALL: [Self; 7] = [
         Self::Fail,
         Self::Hang,
         Self::Hide,
         Self::Warn,
         Self::Deny,
         Self::Slow,
+        Self::Mute,
     ];
 
     /// Its name in a step, as in `fail:mount`.
@@ -62,6 +65,7 @@ impl CommandFault {
             Self::Warn => "warn",
             Self::Deny => "deny",
             Self::Slow => "slow",
+            Self::Mute => "mute",
         }
     }
 
@@ -74,6 +78,7 @@ impl CommandFault {
             Self::Warn => "prints a warning",
             Self::Deny => "is denied permission",
             Self::Slow => "is slow",
+            Self::Mute => "gives an empty answer",
         }
     }
 }
@@ -198,17 +203,21 @@ impl Sabotage {
     }
 
     fn apply_to_service(&self, machine: &mut Machine) -> Result<ActiveSabotage> {
-        let delay = match self.fault {
-            CommandFault::Fail => TIME_TO_FAIL,
-            CommandFault::Hang => TIME_TO_HANG,
-            CommandFault::Hide | CommandFault::Warn | CommandFault::Deny | CommandFault::Slow => {
-                bail!(UnjudgedCause::Settings.because("a service can only fail or hang"))
-            }
-        };
-        let spec = MockSpec {
-            status: Some(503),
+        let answer = |status: u16, delay: Duration| MockSpec {
+            status: Some(status),
             delay: Some(TomlDuration(delay)),
             ..MockSpec::default()
+        };
+        let spec = match self.fault {
+            CommandFault::Fail => answer(503, TIME_TO_FAIL),
+            CommandFault::Hang => answer(503, TIME_TO_HANG),
+            CommandFault::Mute => MockSpec {
+                body: Some("{}".into()),
+                ..answer(200, Duration::ZERO)
+            },
+            CommandFault::Hide | CommandFault::Warn | CommandFault::Deny | CommandFault::Slow => {
+                bail!(UnjudgedCause::Settings.because("a service can only fail, hang or be mute"))
+            }
         };
         let mock = spec
             .with_target(&self.program)

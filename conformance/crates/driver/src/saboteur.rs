@@ -48,6 +48,7 @@ pub fn main(args: &[String]) -> Result<u8> {
                     return Ok(code);
                 }
             }
+            CommandFault::Mute => return Err(real_call().stdout(Stdio::null()).exec().into()),
             CommandFault::Warn => eprintln!("{name}: warning: ocfkit has added this line"),
             CommandFault::Hide | CommandFault::Slow => {}
         }

@@ -40,8 +40,10 @@ pub struct FirstLifeCycle {
     pub transcript: Transcript,
     /// Why nothing that needs a started resource can be checked.
     pub obstacle: Option<Unjudged>,
-    /// Whether start succeeded, and monitor and the user's command came to agree.
+    /// Whether start succeeded, and monitor came to agree.
     pub starts: bool,
+    /// Whether the user's command agreed too, if there is one.
+    pub serves: bool,
     pub promotes: bool,
     /// If so, each case must stop the resource first.
     pub(crate) is_active_after_setup: bool,
@@ -223,11 +225,11 @@ impl FirstLifeCycle {
             self.obstacle = Some(cannot_start(fixture, &start));
             return Ok(());
         }
-        self.starts = self.wait_for_effect(session, Op::Start)?
-            && session.wait_until(|session| session.serving_matches(true))?;
+        self.starts = self.wait_for_effect(session, Op::Start)?;
         if !self.starts {
             return Ok(());
         }
+        self.serves = session.wait_until(|session| session.serving_matches(true))?;
         if self.mode == CloneMode::Promotable {
             self.promotes = session.call(Op::Promote)?.succeeded()
                 && self.wait_for_effect(session, Op::Promote)?;

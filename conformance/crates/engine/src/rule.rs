@@ -51,6 +51,8 @@ pub enum Check {
     LifeCycle(fn(&RuleContext) -> RuleResult),
     /// The same, with faults or varied input. `--quick` leaves it out.
     Stress(fn(&RuleContext) -> RuleResult),
+    /// The same, for a rule that needs no running resource, only a start that gives 0.
+    StressWhileStopped(fn(&RuleContext) -> RuleResult),
     /// Judges the recording of each disturbance. `--quick` leaves it out.
     Invariant(Invariant),
     /// Judges the calls that all other rules have made.
@@ -77,6 +79,10 @@ impl Rule {
             Check::EvenIfStartFails(check) | Check::EarlierCalls(check) => check(context),
             Check::LifeCycle(check) | Check::Stress(check) | Check::Exploration(check) => {
                 context.first_life_cycle.need_running()?;
+                check(context)
+            }
+            Check::StressWhileStopped(check) => {
+                context.first_life_cycle.need_start()?;
                 check(context)
             }
             _ => unreachable!("rules about metadata and invariants are run in other ways"),
@@ -118,7 +124,10 @@ impl Rule {
     pub(crate) fn is_sequence(&self) -> bool {
         matches!(
             self.check,
-            Check::EvenIfStartFails(_) | Check::LifeCycle(_) | Check::Stress(_)
+            Check::EvenIfStartFails(_)
+                | Check::LifeCycle(_)
+                | Check::Stress(_)
+                | Check::StressWhileStopped(_)
         )
     }
 }

@@ -36,7 +36,7 @@ const STEPS_HELP: &str = "Besides the agent's own actions, a step can be:
   fault:disk1-failing   a scratch disk fails; also disk1-absent and disk1-read-only
   set:NAME=VALUE        change a parameter; unset:NAME leaves one out
   sh:COMMAND            change the world around the agent, with a shell command
-  'fail:ip route del'   in the next step, calls of ip with those words fail; also hang, hide, warn,
+  'fail:ip route del'   in the next step, calls of ip with those words fail; also hang, hide, warn, mute,
                         deny (it runs without privileges) and slow (it takes seconds to come up)
   resource:NAME         turn to another resource, which begins stopped and with the same parameters
   clone:anonymous       make the resource a clone; also clone:unique

@@ -17,6 +17,9 @@ use crate::outcome::{Expected, Failure, NotPassed, RuleResult};
 /// is blocked.
 pub struct Case<'a> {
     session: Session<'a>,
+    /// Whether the `--serves` command is asked. If it never succeeds, one rule says so, and the others
+    /// go by monitor.
+    pub asks_if_it_serves: bool,
     check: &'a CheckContext<'a>,
     /// Gets the transcript when the case ends.
     finished: &'a Mutex<Vec<Transcript>>,
@@ -58,6 +61,7 @@ impl<'a> Case<'a> {
     ) -> Self {
         Self {
             session,
+            asks_if_it_serves: check.first_life_cycle.serves,
             check,
             finished,
         }
@@ -228,7 +232,7 @@ impl<'a> Case<'a> {
         }
 
         let should_serve = wanted != State::Stopped;
-        if self.serving_matches(should_serve)? {
+        if !self.asks_if_it_serves || self.serving_matches(should_serve)? {
             return Ok(());
         }
         let expected = if should_serve { "succeeds" } else { "fails" };

@@ -6,13 +6,13 @@ use std::path::Path;
 
 use ocfkit_driver::{Call, MAX_HELPER_LIFETIME};
 use ocfkit_findings::UnjudgedCause;
-use ocfkit_ocf::{Action, State};
+use ocfkit_ocf::{Action, Op, State};
 use ocfkit_sandbox::Process;
 
 use super::check_context::KnownCommands;
 use super::rule_context::RuleContext;
 use super::trial::Markers;
-use crate::outcome::{NotPassed, RuleResult};
+use crate::outcome::{NotPassed, RuleResult, RuleResultExt};
 
 impl RuleContext<'_> {
     /// Those of the processes after a call whose command line a running resource keeps.
@@ -43,12 +43,21 @@ impl RuleContext<'_> {
         })
     }
 
+    pub fn has_processes(&self) -> RuleResult<bool> {
+        if self.first_life_cycle.starts {
+            return self.need_processes().worked();
+        }
+        let start = self.first_life_cycle.first_call(&Action::Start);
+        let processes = start.map_or(&[][..], |call| &call.live_processes);
+        Ok(!self.processes_of_lasting_programs(processes)?.is_empty())
+    }
+
     fn select(
         &self,
         processes: &[Process],
         is_selected: impl Fn(&KnownCommands, &Process) -> bool,
     ) -> RuleResult<Vec<Process>> {
-        if processes.is_empty() || !self.first_life_cycle.starts {
+        if processes.is_empty() || self.first_life_cycle.obstacle.is_some() {
             return Ok(Vec::new());
         }
         let learn =
@@ -71,11 +80,19 @@ fn program_of(command: &str) -> Option<&OsStr> {
 }
 
 fn learn_commands(context: &RuleContext) -> RuleResult<KnownCommands> {
-    let mut case = context.case(State::Running)?;
+    let mut case;
     let mut seen = Vec::new();
-    for state in context.first_life_cycle.active_states() {
-        case.reach(state)?;
-        seen.extend(case.machine.settled_processes()?);
+    if context.first_life_cycle.starts {
+        case = context.case(State::Running)?;
+        for state in context.first_life_cycle.active_states() {
+            case.reach(state)?;
+            seen.extend(case.machine.settled_processes()?);
+        }
+    } else {
+        // Monitor would never agree, and it may be the one that is wrong.
+        case = context.case(State::Stopped)?;
+        case.call(Op::Start)?;
+        seen = case.machine.settled_processes()?;
     }
     let monitor = case.call(Action::Monitor)?;
     let wait = case

@@ -294,8 +294,4 @@ impl RuleContext<'_> {
         let leaves_processes = start.is_some_and(|call| !call.live_processes.is_empty());
         Ok(leaves_processes && !self.has_processes()?)
     }
-
-    pub fn has_processes(&self) -> RuleResult<bool> {
-        self.need_processes().worked()
-    }
 }

@@ -98,13 +98,28 @@ fn can_be_marker(object: &HostObject) -> bool {
     matches!(object.kind, ObjectKind::File | ObjectKind::Attribute)
 }
 
-/// A wrong answer to any other call still shows what the resource consists of.
+/// If start adds a process or something that the kernel keeps, the witness needs no other answer to be
+/// right. A file or an attribute shows the resource only by coming and going with the answers.
 fn require_essential_calls(undisturbed: &Recording) -> RuleResult {
     let late = undisturbed
         .calls
         .iter()
         .find(|observed| observed.call.timed_out());
-    let essential = [Action::Start, Action::Monitor, Action::Stop];
+    let is_plain_to_see = undisturbed
+        .first_call(&Action::Monitor)
+        .is_some_and(|monitor| {
+            let host = &monitor.host;
+            !host.processes.is_empty()
+                || host
+                    .added
+                    .iter()
+                    .any(|object| object.kind.is_kernel_state())
+        });
+    let essential: &[Action] = if is_plain_to_see {
+        &[Action::Start]
+    } else {
+        &[Action::Start, Action::Monitor, Action::Stop]
+    };
     let wrong = essential
         .iter()
         .filter_map(|action| undisturbed.first_call(action))

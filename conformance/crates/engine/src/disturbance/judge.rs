@@ -7,7 +7,7 @@ use ocfkit_driver::Call;
 
 use super::plan::DisturbancePlan;
 use crate::context::RuleContext;
-use crate::experiment::{COMBINED, DisturbanceTarget, Experiment, Recording};
+use crate::experiment::{COMBINED, DisturbanceTarget, Experiment, Impact, Recording};
 use crate::outcome::{
     AttemptResult, Failure, NotPassed, RuleResult, RuleResultExt, combine, failures_in,
 };
@@ -55,6 +55,9 @@ impl<'a> InvariantJudge<'a> {
     }
 
     fn apply_invariant(&self, recording: &Recording) -> RuleResult {
+        if recording.experiment.impact == Impact::Misled {
+            return Ok(());
+        }
         let branch = self.plan.branch_of(&recording.experiment);
         (self.invariant)(self.context, &branch.footprint, recording)
     }

@@ -41,6 +41,8 @@ pub struct Observations<'a> {
     pub mocked_services: BTreeSet<(Action, String)>,
     /// The programs that stop finds and does not run.
     pub unused_by_stop: Vec<String>,
+    /// The programs that start finds, and that no action runs.
+    pub never_used: Vec<String>,
     pub calls_cluster_tools: bool,
     /// The names of the commands that a mock answered for.
     pub mocked_commands: BTreeSet<String>,
@@ -76,7 +78,12 @@ impl<'a> Observations<'a> {
         // It shows which files are there before the resource starts.
         let mut case = context.case(State::Stopped)?;
         let launched = find_launched(context, &mut case, &calls)?;
-        let unused_by_stop = find_unused_by_stop(&mut case, &calls)?;
+        let calls_of = |action: Action| {
+            Vec::from_iter(calls.iter().copied().filter(|call| call.action == action))
+        };
+        let stops = calls_of(Action::Stop);
+        let unused_by_stop = find_unused(&mut case, &stops, &stops)?;
+        let never_used = find_unused(&mut case, &calls_of(Action::Start), &calls)?;
         let files_read = calls
             .iter()
             .flat_map(|call| &call.execution.reads)
@@ -94,6 +101,7 @@ impl<'a> Observations<'a> {
             launched,
             mocked_services: find_mocked_services(&calls),
             unused_by_stop,
+            never_used,
             calls_cluster_tools: calls.iter().any(|call| !call.tool_calls.is_empty()),
             mocked_commands: calls
                 .iter()
@@ -266,19 +274,18 @@ fn find_launched(
     Ok(launched)
 }
 
-fn find_unused_by_stop(case: &mut Case, calls: &[&Call]) -> RuleResult<Vec<String>> {
+/// The programs that some calls look for and find, and that none of the `users` runs.
+fn find_unused(case: &mut Case, seekers: &[&Call], users: &[&Call]) -> RuleResult<Vec<String>> {
     let mut unused = Vec::new();
-    for stop in calls.iter().filter(|call| call.action == Action::Stop) {
-        for path in &stop.execution.tested_programs {
-            let name = file_name(path);
-            let was_run = stop
-                .execution
-                .invocations
-                .iter()
-                .any(|launch| file_name(&launch.program) == name);
-            if !was_run && !is_stand_in(name) && is_file(case, path)? {
-                unused.push(path.clone());
-            }
+    for path in seekers
+        .iter()
+        .flat_map(|call| &call.execution.tested_programs)
+    {
+        let name = file_name(path);
+        let mut launches = users.iter().flat_map(|call| &call.execution.invocations);
+        let was_run = launches.any(|launch| file_name(&launch.program) == name);
+        if !was_run && !is_stand_in(name) && is_file(case, path)? {
+            unused.push(path.clone());
         }
     }
     Ok(unused)

@@ -42,7 +42,7 @@ impl Planner {
     }
 
     fn make_plan(&self, context: &RuleContext) -> RuleResult<DisturbancePlan> {
-        context.first_life_cycle.need_running()?;
+        context.first_life_cycle.need_start()?;
         context.need_sandbox()?;
         context.need_tracing()?;
         let nothing = Experiment::new(Impact::Harmless, "", "").gravest_level(Level::Must);

@@ -30,6 +30,9 @@ pub enum Impact {
     DependencyNotStarted,
     /// A command goes wrong, so the agent may not even be able to tell the state.
     BrokenCommand,
+    /// The agent gets a false answer, and may believe it. No invariant judges this, only the rules
+    /// about the conduct of calls.
+    Misled,
 }
 
 impl Impact {

@@ -101,10 +101,14 @@ impl Runner<'_> {
 
     fn apply(&self, rule: &Rule, context: &RuleContext, earlier: Earlier) -> RuleResult {
         match rule.check {
-            Check::Stress(_) | Check::Exploration(_) if context.options.quick => {
+            Check::Stress(_) | Check::StressWhileStopped(_) | Check::Exploration(_)
+                if context.options.quick =>
+            {
                 NotPassed::left_out(LEFT_OUT_BY_QUICK)
             }
-            Check::Stress(_) => context.with_trial(Markers::Allowed, |trial| rule.run(trial)),
+            Check::Stress(_) | Check::StressWhileStopped(_) => {
+                context.with_trial(Markers::Allowed, |trial| rule.run(trial))
+            }
             Check::LifeCycle(_) | Check::EvenIfStartFails(_) => {
                 context.with_trial(Markers::Forbidden, |trial| rule.run(trial))
             }

@@ -55,6 +55,11 @@ impl Parameter {
         is_true(&self.element, "unique") || self.element.get("unique-group").is_some()
     }
 
+    /// Whether it must differ even where all other parameters do.
+    pub fn is_unique_by_itself(&self) -> bool {
+        self.is_unique() && self.element.get("unique-group").is_none()
+    }
+
     pub fn is_reloadable(&self) -> bool {
         is_true(&self.element, "reloadable")
     }

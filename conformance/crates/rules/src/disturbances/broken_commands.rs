@@ -50,6 +50,9 @@ fn generate(observed: &Observations) -> Vec<Experiment> {
     for (action, url) in &observed.mocked_services {
         if ACTIONS.contains(action) {
             experiments.push(with_broken_service(action, url, CommandFault::Fail));
+            experiments.push(
+                with_broken_service(action, url, CommandFault::Mute).priority(Priority::Medium),
+            );
             experiments
                 .push(with_broken_service(action, url, CommandFault::Hang).priority(Priority::Low));
         }
@@ -165,7 +168,12 @@ fn with_broken_call(launch: &Launched, fault: CommandFault, keywords: Vec<String
 fn with_broken_service(action: &Action, url: &str, fault: CommandFault) -> Experiment {
     let name = format!("{}:{}-in-{action}", file_name(url), fault.name());
     let circumstances = format!("when {url} {}", fault.phrase());
-    let mut experiment = Experiment::new(Impact::BrokenCommand, name, circumstances);
+    let impact = if fault == CommandFault::Mute {
+        Impact::Misled
+    } else {
+        Impact::BrokenCommand
+    };
+    let mut experiment = Experiment::new(impact, name, circumstances);
     experiment.is_remote_fault = true;
     sabotage_during(experiment, action, sabotage(fault, url, Vec::new()))
 }

@@ -30,6 +30,7 @@ generators! {
     spoiled_files,
     unwritable_directories,
     lost_files,
+    lost_process,
     login_noise,
     host_name,
     innocent_neighbours,

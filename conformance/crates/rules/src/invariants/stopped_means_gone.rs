@@ -1,5 +1,6 @@
 use crate::life_cycle::{
-    probe_when_running, start_launches_one_copy, stop_leaves_nothing, stop_when_running,
+    probe_when_running, start_launches_one_copy, start_when_stopped, stop_leaves_nothing,
+    stop_when_running,
 };
 use crate::prelude::*;
 
@@ -13,6 +14,7 @@ pub static RULE: Rule = Rule {
                   system spells it, and check what each command returns. A state file or an \
                   attribute that a fault leaves behind is advice.",
     builds_on: &[
+        &start_when_stopped::RULE,
         &probe_when_running::RULE,
         &stop_when_running::RULE,
         &stop_leaves_nothing::RULE,

@@ -16,6 +16,7 @@ pub static RULE: Rule = Rule {
 fn check(context: &RuleContext) -> RuleResult {
     context.first_life_cycle.need_start()?;
     let mut case = context.case(State::Stopped)?;
+    case.asks_if_it_serves = true;
     case.expect_transition(Op::Start)?;
     // Whether the first monitor loses the race can be luck, so the first life cycle's attempt
     // counts too.

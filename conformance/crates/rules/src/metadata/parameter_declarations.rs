@@ -9,7 +9,7 @@ pub static RULE: Rule = Rule {
     source: "OCF 1.1, Resource Agent Meta-Data",
     explanation: "Tools pick one of two declarations at random, and Pacemaker overwrites a \
                   parameter that has one of its own names. A list of choices needs at least one, \
-                  and a replacement must be a parameter too.",
+                  and a replacement must be a parameter too. A switch or a type cannot be unique.",
     builds_on: &[],
     check: Check::AnyMetadata(check),
 };
@@ -60,7 +60,16 @@ fn find_problem(parameter: &Parameter) -> Option<&'static str> {
         Some("has a name that Pacemaker sets itself")
     } else if parameter.value_type == ParameterType::Select && parameter.options.is_empty() {
         Some("is a choice without options")
+    } else if parameter.is_unique_by_itself() && has_few_values(parameter) {
+        Some("is marked unique, so pcs refuses a second resource with the same choice")
     } else {
         None
     }
+}
+
+fn has_few_values(parameter: &Parameter) -> bool {
+    matches!(
+        parameter.value_type,
+        ParameterType::Boolean | ParameterType::Select
+    ) || parameter.name.ends_with("type")
 }

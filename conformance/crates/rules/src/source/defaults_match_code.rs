@@ -1,5 +1,5 @@
 use ocfkit_ocf::parse_boolean;
-use ocfkit_script::{Expansion, ShellScript, literal_text, sole_variable};
+use ocfkit_script::{Expansion, ShellScript, SimpleCommand, Word, literal_text, sole_variable};
 
 use crate::prelude::*;
 
@@ -11,13 +11,17 @@ pub static RULE: Rule = Rule {
     explanation: "Pacemaker does not fill in defaults, so only the script's own counts, while \
                   people go by the advertised one. This compares the two where the script's is \
                   plain text. It also reports a default that the script keeps in a variable, \
-                  and uses for nothing but its metadata.",
+                  and uses for nothing but its metadata. A command that spells out a default path, \
+                  in the place of the parameter, is advice.",
     builds_on: &[],
     check: Check::ShellSource(check),
 };
 
 const CONSEQUENCE: &str =
     "whoever leaves the parameter out gets another value than the documented one";
+
+/// A shorter path, such as /var/run, is there for many reasons.
+const MIN_DEPTH: usize = 3;
 
 fn check(source: &ShellSource, metadata: &Metadata) -> Vec<Flaw> {
     let mut flaws = Vec::new();
@@ -26,6 +30,7 @@ fn check(source: &ShellSource, metadata: &Metadata) -> Vec<Flaw> {
             continue;
         };
         let variable = format!("OCF_RESKEY_{}", parameter.name);
+        flaws.extend(path_in_place_of(source, parameter, advertised));
         // Then it works its default out.
         if source
             .all_scripts()
@@ -52,6 +57,35 @@ fn check(source: &ShellSource, metadata: &Metadata) -> Vec<Flaw> {
         }
     }
     flaws
+}
+
+/// A command that names a file under the parameter's default, whatever its value is.
+fn path_in_place_of(source: &ShellSource, parameter: &Parameter, advertised: &str) -> Option<Flaw> {
+    if !advertised.starts_with('/') || advertised.matches('/').count() < MIN_DEPTH {
+        return None;
+    }
+    let is_under_default = |word: &&Word| {
+        let rest = word.text.trim_matches('"').strip_prefix(advertised);
+        rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+    };
+    let acting = source.script.commands.iter().filter(|command| {
+        !command.is_declaration() && !matches!(command.name(), "[" | "test" | "echo")
+    });
+    let word = acting
+        .flat_map(SimpleCommand::arguments)
+        .find(is_under_default)?;
+    let name = &parameter.name;
+    let flaw = Flaw::at(
+        &word.span,
+        format!("this is the default of {name}, in the place of its value"),
+    );
+    Some(
+        flaw.with_name(name)
+            .with_name("fixed-path")
+            .with_kind("fixed-path")
+            .with_consequence("another value has no effect here")
+            .tolerated(),
+    )
 }
 
 /// Of several defaults, any may be the one that takes effect.

@@ -6,6 +6,7 @@ rules! {
     library_usage,
     status_is_fresh,
     codes_fit_actions,
+    patterns_match_whole,
     parameters_match_code,
     defaults_match_code,
     shellcheck,

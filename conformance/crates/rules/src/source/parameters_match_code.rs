@@ -142,10 +142,12 @@ fn unread(source: &ShellSource, metadata: &Metadata) -> Vec<Flaw> {
     let mut flaws = Vec::new();
     for parameter in unread {
         let name = &parameter.name;
-        let is_read_by_library = source
-            .libraries
-            .iter()
-            .any(|library| library.bare_names.contains(name) && builds_names(&library.script));
+        // A single word may be in a library by chance.
+        let is_read_by_library = name.contains('_')
+            && source
+                .libraries
+                .iter()
+                .any(|library| library.bare_names.contains(name) && builds_names(&library.script));
         let description = parameter.description().to_lowercase();
         if parameter.is_deprecated()
             || says_retired(&description)

@@ -11,6 +11,9 @@ pub fn need_commands(context: &RuleContext) -> RuleResult {
     if context.agent.settings.data_commands().is_none() {
         return NotPassed::inapplicable(DataCommands::NOT_GIVEN);
     }
+    if !context.first_life_cycle.serves {
+        return NotPassed::blocked(&Action::Start, "start does not leave the resource serving");
+    }
     Ok(())
 }
 

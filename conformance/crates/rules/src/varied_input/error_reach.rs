@@ -15,7 +15,7 @@ pub static RULE: Rule = Rule {
                   anywhere. A file or program that this node lacks is 5 or 2. Nonsense that is \
                   called \"not installed\" sends the resource from node to node in vain.",
     builds_on: &[&validate_accepts_good::RULE],
-    check: Check::Stress(check),
+    check: Check::StressWhileStopped(check),
 };
 
 /// A start that waits in vain for a missing file says nothing about codes.

@@ -12,7 +12,7 @@ pub static RULE: Rule = Rule {
                   resource everywhere, and is reported as must. Other errors show as failures on \
                   every passive node, and are reported as should.",
     builds_on: &[&probe_when_stopped::RULE],
-    check: Check::Stress(check),
+    check: Check::StressWhileStopped(check),
 };
 
 fn check(context: &RuleContext) -> RuleResult {

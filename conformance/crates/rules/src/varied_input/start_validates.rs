@@ -14,7 +14,7 @@ pub static RULE: Rule = Rule {
                   timeout or a generic error, and Pacemaker tries again in vain. This is reported \
                   if start refuses none of the mistakes that validate-all does.",
     builds_on: &[&validate_accepts_good::RULE],
-    check: Check::Stress(check),
+    check: Check::StressWhileStopped(check),
 };
 
 const MAX_MISTAKES: usize = 3;

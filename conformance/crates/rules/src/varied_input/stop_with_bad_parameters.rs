@@ -12,7 +12,7 @@ pub static RULE: Rule = Rule {
                   Where the probe gives 2 or 5, Pacemaker 2.1.3 and later send no stop at first, \
                   so that is reported as should.",
     builds_on: &[&stop_when_stopped::RULE],
-    check: Check::Stress(check),
+    check: Check::StressWhileStopped(check),
 };
 
 fn check(context: &RuleContext) -> RuleResult {

@@ -17,7 +17,7 @@ pub static RULE: Rule = Rule {
 fn check(context: &RuleContext) -> RuleResult {
     let mut suspects: Vec<&Parameter> = context.agent.metadata.parameters.iter().collect();
     suspects.retain(|parameter| {
-        is_unique_by_itself(parameter) && is_shared_with_twins(context, parameter)
+        parameter.is_unique_by_itself() && is_shared_with_twins(context, parameter)
     });
     let mut twins: Vec<Twin> = naming_parameters(context)
         .into_iter()
@@ -63,10 +63,6 @@ fn check(context: &RuleContext) -> RuleResult {
             .iter()
             .map(|suspect| context.variation(&suspect.name, judge(suspect))),
     )
-}
-
-fn is_unique_by_itself(parameter: &Parameter) -> bool {
-    parameter.is_unique() && parameter.element.get("unique-group").is_none()
 }
 
 /// A twin gets files of its own.

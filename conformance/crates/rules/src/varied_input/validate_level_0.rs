@@ -10,7 +10,7 @@ pub static RULE: Rule = Rule {
     explanation: "Tools use level 0 to check parameters on a machine that will never run the \
                   resource.",
     builds_on: &[&validate_accepts_good::RULE],
-    check: Check::Stress(check),
+    check: Check::StressWhileStopped(check),
 };
 
 fn check(context: &RuleContext) -> RuleResult {

@@ -11,7 +11,7 @@ pub static RULE: Rule = Rule {
                   failover. If the parameter is not needed after all, its required flag or its \
                   name in the metadata is wrong.",
     builds_on: &[&validate_accepts_good::RULE],
-    check: Check::Stress(check),
+    check: Check::StressWhileStopped(check),
 };
 
 fn check(context: &RuleContext) -> RuleResult {
