@@ -383,7 +383,9 @@ impl<'a> Daemon<'a> {
         if process.has_variable(&self.marker()) {
             return true;
         }
-        if !self.forks || !self.pid_file.may_be_written_by(process) {
+        // One in the foreground is known by its record, unless that has been lost.
+        let goes_by_pid_file = self.forks || recorded.is_none();
+        if !goes_by_pid_file || !self.pid_file.may_be_written_by(process) {
             return false;
         }
         let is_from_launch = recorded.is_some_and(|identity| identity.is_launch_before(process));

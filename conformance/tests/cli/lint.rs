@@ -17,12 +17,15 @@ fn debians_agents_show_their_known_defects_and_no_must() {
     let report = ocfkit(&["lint", heartbeat, pacemaker, "--format", "json"])
         .exits(0)
         .json();
+    let about_metadata = crate::rules::rules_of(&["Metadata"]);
     let mut agents_by_rule: BTreeMap<String, Vec<String>> = BTreeMap::new();
     for subject in report["subjects"].as_array().unwrap() {
         let full_name = subject["name"].as_str().unwrap();
         let agent = full_name.rsplit(':').next().unwrap();
         for rule in failed_rules(subject, ALL_LEVELS) {
-            agents_by_rule.entry(rule).or_default().push(agent.into());
+            if about_metadata.contains(&rule) {
+                agents_by_rule.entry(rule).or_default().push(agent.into());
+            }
         }
     }
     let expected = [
@@ -46,12 +49,17 @@ fn debians_agents_show_their_known_defects_and_no_must() {
             by_debian("nginx o2cb remote", "nginx remote"),
         ),
         ("monitor-intervals-differ", "pgsqlms"),
+        ("parameter-declarations", "Pure-FTPd dhcpd"),
         (
             "required-has-no-default",
             "AoEtarget WinPopup Xen aliyun-vpc-move-ip aws-vpc-move-ip gcp-vpc-move-ip",
         ),
         ("role-monitors", "Stateful"),
         ("role-names", "pgsqlms"),
+        (
+            "timeouts-fit",
+            by_debian("Delay SAPInstance", "SAPInstance"),
+        ),
     ];
     let found: Vec<(String, String)> = agents_by_rule
         .into_iter()

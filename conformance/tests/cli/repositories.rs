@@ -304,7 +304,10 @@ fn an_agent_in_a_checkout_finds_the_libraries_that_are_not_installed_yet() {
     }
     scratch.file("lib/common.sh.in", METADATA);
     scratch.file("lib/outer", ". /usr/lib/acme/common.sh");
-    scratch.file("doc/text", &crate::lint::sound_metadata());
+    scratch.file(
+        "doc/text",
+        &crate::lint::sound_metadata().replace("pidfile", "state"),
+    );
     ocfkit_in(&scratch, "lint .")
         .exits(0)
         .says("5 checked: 5 conformant")

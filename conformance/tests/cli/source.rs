@@ -128,6 +128,36 @@ fn the_metadata_is_held_against_the_code() {
 }
 
 #[test]
+fn an_error_in_a_sourced_function_is_shown_in_its_own_file() {
+    let scratch = Scratch::new();
+    scratch.file("library.sh", "# A library.\n\ncount() { [ $1 -gt 0 ]; }\n");
+    let body = format!(
+        ". {}\n. \"${{0%/*}}/library.sh\"\nnotify() {{ count many; :; }}\nmain",
+        test_agent("base.sh")
+    );
+    let agent = scratch.agent("subject", &body);
+    let subject = subject(
+        &[
+            &["check", &agent, "--only", "interpreter-errors"],
+            &PIDFILE[..],
+        ]
+        .concat(),
+    );
+    let place = &result(&subject, "interpreter-errors")["place"];
+    assert_eq!(place["file"], scratch.path("library.sh"), "{subject}");
+    assert_eq!(place["line"], 3);
+}
+
+#[test]
+fn debians_agents_show_mistakes_that_no_run_reaches() {
+    let lint = |name: &str| ocfkit(&["lint", &format!("ocf:heartbeat:{name}"), "--only", RULES]);
+    lint("LinuxSCSI").says("there is no function ocf_exit_resaon");
+    lint("kamailio").says("nothing sets the variable OCF_NOT_INSTALLED");
+    lint("varnish").says("no line reads the parameter threads_pools");
+    lint("symlink").says("ocf:heartbeat:symlink: conformant");
+}
+
+#[test]
 fn lint_runs_other_programs_only_when_asked_and_says_which_is_missing() {
     let agent = test_agent("broken/shellcheck");
     ocfkit(&["lint", &agent, "--deny", "should"]).exits(0);

@@ -173,7 +173,7 @@ fn a_passing_helper_does_not_change_what_is_tried() {
 
 #[test]
 fn commands_are_disturbed_in_the_order_of_the_script_and_not_of_their_start() {
-    let changes = "stop() { { sleep 0.2; uname; } | whoami >/dev/null; sound_stop; }";
+    let changes = "stop() { { sleep 0.2; nproc; } | arch >/dev/null; sound_stop; }";
     let subject = check(changes, "--plain --only stopped-means-gone");
     let tried = subject["disturbances"].as_array().unwrap();
     let position = |name: &str| {
@@ -182,7 +182,7 @@ fn commands_are_disturbed_in_the_order_of_the_script_and_not_of_their_start() {
             .position(|tried| tried == name)
             .unwrap_or_else(|| panic!("no {name} in {tried:?}"))
     };
-    assert!(position("uname:fail-in-stop") < position("whoami:fail-in-stop"));
+    assert!(position("nproc:fail-in-stop") < position("arch:fail-in-stop"));
 }
 
 #[test]

@@ -14,7 +14,8 @@ const SETTINGS_DIRS: [&str; 3] = ["/etc", "/run", "/var/lib"];
 
 #[derive(Default)]
 pub struct SourcedScripts {
-    pub texts: Vec<String>,
+    /// The author's file of each, with its text.
+    pub files: Vec<(PathBuf, String)>,
     /// Whether it also loads a file of the node's, such as a service's settings.
     pub loads_settings: bool,
     /// Whether a library is among the files that could not be found.
@@ -31,12 +32,16 @@ impl SourcedScripts {
             match file {
                 LoadedFile::Script(path) if is_settings(&path) => scripts.loads_settings = true,
                 LoadedFile::Script(path) if seen.insert(path.clone()) => {
-                    let text = read_text(&find_file(agent, &path), MAX_SCRIPT_BYTES);
+                    let file = find_file(agent, &path);
+                    let text = read_text(&file, MAX_SCRIPT_BYTES);
                     if text.is_empty() || seen.len() > MAX_LIBRARIES {
                         scripts.lacks_library = true;
                     } else {
                         unread.extend(variables.scan(&text));
-                        scripts.texts.push(text);
+                        scripts.files.push((
+                            agent.restore_source_paths(&file.to_string_lossy()).into(),
+                            text,
+                        ));
                     }
                 }
                 LoadedFile::UnknownScript => scripts.loads_settings = true,
@@ -45,7 +50,7 @@ impl SourcedScripts {
             }
         }
         // If it loads nothing else, that file may well be its library.
-        scripts.lacks_library |= scripts.loads_settings && scripts.texts.is_empty();
+        scripts.lacks_library |= scripts.loads_settings && scripts.files.is_empty();
         scripts
     }
 }

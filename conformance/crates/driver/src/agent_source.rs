@@ -1,6 +1,7 @@
 //! The text of a script agent, for the rules that read it.
 
 use std::collections::{HashMap, HashSet};
+use std::path::PathBuf;
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
 use ocfkit_discovery::{Agent, SourcedScripts};
@@ -29,6 +30,7 @@ pub struct ShellSource {
 }
 
 pub struct ShellLibrary {
+    pub file: PathBuf,
     pub script: ShellScript,
     pub bare_names: HashSet<String>,
 }
@@ -54,11 +56,11 @@ impl ShellSource {
     fn parse(agent: &Agent, text: &str, is_bash: bool) -> Option<Self> {
         let script = ShellScript::parse(text)?;
         let sourced = SourcedScripts::read(agent, text);
-        let library_count = sourced.texts.len();
+        let library_count = sourced.files.len();
         let libraries: Vec<_> = sourced
-            .texts
+            .files
             .into_iter()
-            .filter_map(parse_library)
+            .filter_map(|(file, text)| parse_library(file, text))
             .collect();
         Some(Self {
             script,
@@ -102,16 +104,24 @@ impl ShellSource {
 }
 
 /// All agents of a distribution load the same few libraries, so each is parsed once.
-fn parse_library(text: String) -> Option<Arc<ShellLibrary>> {
-    static PARSED: LazyLock<Mutex<HashMap<String, Arc<ShellLibrary>>>> =
+fn parse_library(file: PathBuf, text: String) -> Option<Arc<ShellLibrary>> {
+    static PARSED: LazyLock<Mutex<HashMap<PathBuf, Arc<ShellLibrary>>>> =
         LazyLock::new(Mutex::default);
     let mut parsed = PARSED.lock().unwrap_or_else(PoisonError::into_inner);
-    if let Some(library) = parsed.get(&text) {
+    // Under `--watch`, the file may have changed since.
+    if let Some(library) = parsed
+        .get(&file)
+        .filter(|library| library.script.text == text)
+    {
         return Some(library.clone());
     }
     let script = ShellScript::parse(&text)?;
     let bare_names = script.bare_names().into_iter().map(String::from).collect();
-    let library = Arc::new(ShellLibrary { script, bare_names });
-    parsed.insert(text, library.clone());
+    let library = Arc::new(ShellLibrary {
+        file: file.clone(),
+        script,
+        bare_names,
+    });
+    parsed.insert(file, library.clone());
     Some(library)
 }

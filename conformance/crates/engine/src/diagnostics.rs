@@ -3,7 +3,9 @@
 use std::path::Path;
 use std::sync::LazyLock;
 
+use ocfkit_driver::ShellSource;
 use ocfkit_ocf::secrets::Secrets;
+use ocfkit_script::ShellScript;
 use ocfkit_source::document::{Document, SourceLocation, TextOrigin};
 use ocfkit_source::text::{compile_regex, file_name, printable, shorten};
 use regex_lite::Regex;
@@ -211,6 +213,31 @@ impl Diagnostic {
         }
     }
 
+    /// For a function from a sourced file, dash gives that file's line under the script's name. The
+    /// commands on that line of each file show which is meant.
+    pub fn place_among(&mut self, shell: &ShellSource) {
+        let command_name = self.text.split(':').next().unwrap_or_default();
+        let Some(origin) = self.origin.as_mut().filter(|_| !shell.is_bash) else {
+            return;
+        };
+        let number = origin.number;
+        let has_command = |script: &ShellScript| {
+            script
+                .commands_on_line(number)
+                .any(|command| command.name() == command_name)
+        };
+        if has_command(&shell.script) {
+            return;
+        }
+        if let Some(library) = shell
+            .libraries
+            .iter()
+            .find(|library| has_command(&library.script))
+        {
+            origin.file = library.file.to_string_lossy().into();
+        }
+    }
+
     /// As in " at line 3 of agent", or nothing.
     pub fn describe_origin(&self) -> String {
         match &self.origin {
@@ -237,7 +264,7 @@ impl Diagnostic {
         Some(Document::new(file.clone(), text, TextOrigin::FileContent).locate_line(*number))
     }
 
-    /// For a function from a sourced file, dash gives that file's line under the script's name.
+    /// If not, it comes from a sourced file that is not known.
     fn can_come_from(&self, line: &str) -> bool {
         if line.trim().is_empty() {
             return false;

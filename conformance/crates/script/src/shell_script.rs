@@ -243,6 +243,16 @@ impl ShellScript {
         None
     }
 
+    /// Those that have any part on the line, which counts from 1.
+    pub fn commands_on_line(&self, number: usize) -> impl Iterator<Item = &SimpleCommand> {
+        let mut lengths = self.text.split_inclusive('\n').map(str::len);
+        let start: usize = lengths.by_ref().take(number.saturating_sub(1)).sum();
+        let end = start + lengths.next().unwrap_or(0);
+        self.commands
+            .iter()
+            .filter(move |command| command.span.start < end && command.span.end > start)
+    }
+
     pub fn expansions_in(&self, span: &Span) -> &[Expansion] {
         let count_before = |offset| {
             self.expansions

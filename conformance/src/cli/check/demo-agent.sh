@@ -12,7 +12,7 @@ meta_data() {
   <shortdesc lang="en">Example promotable resource</shortdesc>
   <parameters>
     <parameter name="rundir" unique-group="rundir">
-      <longdesc lang="en">The directory for the pid and the role.</longdesc>
+      <longdesc lang="en">The directory for the role.</longdesc>
       <shortdesc lang="en">State directory</shortdesc>
       <content type="string" default="/run/demo-$OCF_RESOURCE_INSTANCE"/>
     </parameter>
@@ -32,15 +32,12 @@ meta_data() {
 XML
 }
 
-# A pid alone may have passed to a stranger, so the start time is recorded with it.
-identity() {
-    read -r _ _ state _ _ _ _ _ _ _ _ _ _ _ _ _ _ _ _ _ _ started _ <"/proc/$1/stat" || return 1
-    case $state in Z | X) return 1 ;; *) echo "$1 $started" ;; esac
-} 2>/dev/null
-
+# A pid file can be lost and its pid can pass to a stranger, so the service carries a mark instead.
 running() {
-    read -r pid since <"$rundir/pid" && [ "$(identity "$pid")" = "$pid $since" ]
-} 2>/dev/null
+    found=$(grep -lszxF "DEMO=$rundir" /proc/[0-9]*/environ)
+    pid=${found#/proc/} pid=${pid%%/*}
+    [ -n "$pid" ]
+}
 
 score() {
     crm_attribute --promotion "$@" || true
@@ -49,19 +46,14 @@ score() {
 start() {
     running && return 0
     mkdir -p "$rundir" && rm -f "$rundir/promoted" || return 1
-    setsid sleep 86400 >/dev/null 2>&1 &
-    if ! identity $! >"$rundir/pid"; then
-        kill -KILL $!
-        echo "ocf-exit-reason:cannot write to $rundir" >&2
-        return 1
-    fi
+    DEMO=$rundir setsid sleep 86400 >/dev/null 2>&1 &
+    until running; do sleep 0.01; done
     score --update 5
 }
 
 stop() {
-    running && kill -KILL "$pid"
-    while running; do sleep 0.01; done
-    rm -f "$rundir/pid" "$rundir/promoted" && score --delete
+    while running; do kill -KILL "$pid" && sleep 0.01; done
+    rm -f "$rundir/promoted" && score --delete
 }
 
 monitor() {

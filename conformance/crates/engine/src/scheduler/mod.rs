@@ -10,6 +10,7 @@ use std::sync::{Mutex, PoisonError};
 use anyhow::Result;
 use ocfkit_driver::{SessionOptions, Transcript};
 use ocfkit_findings::{Obstacle, Subject, Unjudged, UnjudgedCause};
+use ocfkit_ocf::Action;
 use ocfkit_sandbox::interruption;
 
 use self::runner::{Earlier, Runner};
@@ -359,6 +360,9 @@ impl<'a> Scheduler<'a> {
             subject.notes.extend(notes);
             subject.agent.disturbances = played.names_played();
         }
+        if first_life_cycle.starts && !first_life_cycle.serves {
+            self.report_that_it_never_serves(subject);
+        }
         match &first_life_cycle.obstacle {
             Some(why) => subject.obstacle = Some(self.describe_obstacle(why)),
             None => {
@@ -366,6 +370,21 @@ impl<'a> Scheduler<'a> {
             }
         }
         Ok(())
+    }
+
+    /// The rules have gone by monitor alone, which is not green unless one of them says why.
+    fn report_that_it_never_serves(&self, subject: &mut Subject) {
+        let fact = "start does not leave the resource serving";
+        let mut failures = self.finished_rules.iter().flat_map(FinishedRule::failures);
+        if failures.any(|failure| failure.blamed_action == Some(Action::Start)) {
+            subject.notes.push(format!(
+                "{fact}, so the other rules do not ask the --serves command"
+            ));
+        } else {
+            subject.obstacle = Some(Obstacle::new(format!(
+                "{fact}, and no rule in this run says why"
+            )));
+        }
     }
 
     fn describe_obstacle(&self, why: &Unjudged) -> Obstacle {

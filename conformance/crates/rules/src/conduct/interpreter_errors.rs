@@ -35,10 +35,19 @@ fn errors_in(context: &RuleContext, transcript: &Transcript, call: &Call) -> Vec
         call.execution.stdout_text()
     );
     let mut failures = Vec::new();
-    for diagnostic in find_diagnostics(&output, context.agent.source_path()) {
+    for mut diagnostic in find_diagnostics(&output, context.agent.source_path()) {
         let Some(level) = level_of(context, &diagnostic, transcript, call) else {
             continue;
         };
+        // Stored ids go by the line of the script itself.
+        let digest = diagnostic.line_digest();
+        if let Some(shell) = context
+            .agent
+            .source()
+            .and_then(|source| source.shell.as_ref())
+        {
+            diagnostic.place_among(shell);
+        }
         let secrets = context.agent.settings.secrets();
         let message = format!(
             "{} runs into an error{}: {}",
@@ -56,7 +65,7 @@ fn errors_in(context: &RuleContext, transcript: &Transcript, call: &Call) -> Vec
             // A secret that is not quoted may end up as the name of a command.
             failure.variation.push(secrets.mask(command));
         }
-        failure.variation.extend(diagnostic.line_digest());
+        failure.variation.extend(digest);
         failures.push(failure.lowered_to(level).shown_by_run());
     }
     failures
