@@ -80,6 +80,17 @@ fn stop_ends_the_whole_tree_by_force() {
 }
 
 #[test]
+fn a_daemon_without_its_record_and_its_environment_is_found_by_its_pid_file() {
+    let sleep = own_sleep(40);
+    let script = script(&format!("exec env -i sh -c ': >ready; {sleep}; :'"));
+    script.run("start").unwrap();
+    fs::remove_file(script.dir().join("pid.id")).unwrap();
+    assert_eq!(script.monitor().unwrap(), State::Running);
+    script.run("stop").unwrap();
+    assert!(!is_running(&sleep));
+}
+
+#[test]
 fn a_daemon_that_dies_at_once_is_quoted() {
     assert_eq!(
         script("echo bad option >&2; exit 2")

@@ -43,8 +43,7 @@ impl Redis {
 
     /// Enough to find the server and to end it.
     pub fn daemon(&self, cx: &Context) -> Daemon<'_> {
-        let program = self.bin.as_deref().unwrap_or("the server".as_ref());
-        self.daemon_for(cx.command(program))
+        self.daemon_for(cx.command(self.program(cx)))
     }
 
     pub fn check_installation(&self, cx: &Context) -> Result {
