@@ -129,23 +129,23 @@ fn the_metadata_is_held_against_the_code() {
 
 #[test]
 fn an_error_in_a_sourced_function_is_shown_in_its_own_file() {
-    let scratch = Scratch::new();
-    scratch.file("library.sh", "# A library.\n\ncount() { [ $1 -gt 0 ]; }\n");
-    let body = format!(
-        ". {}\n. \"${{0%/*}}/library.sh\"\nnotify() {{ count many; :; }}\nmain",
-        test_agent("base.sh")
-    );
-    let agent = scratch.agent("subject", &body);
-    let subject = subject(
-        &[
-            &["check", &agent, "--only", "interpreter-errors"],
-            &PIDFILE[..],
-        ]
-        .concat(),
-    );
-    let place = &result(&subject, "interpreter-errors")["place"];
-    assert_eq!(place["file"], scratch.path("library.sh"), "{subject}");
-    assert_eq!(place["line"], 3);
+    for mistake in ["[ $1 -gt 0 ]", "echo $(($1 + ))", "echo ${1/a}"] {
+        let scratch = Scratch::new();
+        scratch.file(
+            "library.sh",
+            &format!("# A library.\n\ncount() {{ {mistake}; }}\n"),
+        );
+        let body = format!(
+            ". {}\n\n. \"${{0%/*}}/library.sh\"\nnotify() {{ (count many); :; }}\nmain",
+            test_agent("base.sh")
+        );
+        let agent = scratch.agent("subject", &body);
+        let arguments = ["check", &agent, "--only", "interpreter-errors"];
+        let subject = subject(&[&arguments, &PIDFILE[..]].concat());
+        let place = &result(&subject, "interpreter-errors")["place"];
+        assert_eq!(place["file"], scratch.path("library.sh"), "{subject}");
+        assert_eq!(place["line"], 3);
+    }
 }
 
 #[test]

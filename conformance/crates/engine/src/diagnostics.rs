@@ -22,6 +22,15 @@ const PYTHON_MISTAKES: [&str; 5] = [
     "IndentationError",
 ];
 
+/// How dash's complaints that name no command begin, and what the line then holds.
+const SYNTAX_OF_COMPLAINTS: [(&str, &str); 5] = [
+    ("arithmetic expression", "$(("),
+    ("Illegal number", "$(("),
+    ("Bad substitution", "${"),
+    ("cannot create", ">"),
+    ("cannot open", "<"),
+];
+
 /// What can bring a complaint about. A mistake in the script always can.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum PossibleCause {
@@ -213,27 +222,17 @@ impl Diagnostic {
         }
     }
 
-    /// For a function from a sourced file, dash gives that file's line under the script's name. The
-    /// commands on that line of each file show which is meant.
+    /// For a function from a sourced file, dash gives that file's line under the script's name. What
+    /// stands on that line of each file shows which is meant.
     pub fn place_among(&mut self, shell: &ShellSource) {
-        let command_name = self.text.split(':').next().unwrap_or_default();
         let Some(origin) = self.origin.as_mut().filter(|_| !shell.is_bash) else {
             return;
         };
-        let number = origin.number;
-        let has_command = |script: &ShellScript| {
-            script
-                .commands_on_line(number)
-                .any(|command| command.name() == command_name)
-        };
-        if has_command(&shell.script) {
+        let fits = |script: &ShellScript| can_make_dash_say(script, origin.number, &self.text);
+        if fits(&shell.script) {
             return;
         }
-        if let Some(library) = shell
-            .libraries
-            .iter()
-            .find(|library| has_command(&library.script))
-        {
+        if let Some(library) = shell.libraries.iter().find(|library| fits(&library.script)) {
             origin.file = library.file.to_string_lossy().into();
         }
     }
@@ -280,6 +279,23 @@ impl Diagnostic {
     pub fn line_digest(&self) -> Option<String> {
         let location = self.location(&Secrets::from_pairs([]))?;
         Some(digest_of_line(&location.excerpt))
+    }
+}
+
+fn can_make_dash_say(script: &ShellScript, line_number: usize, complaint: &str) -> bool {
+    let syntax = SYNTAX_OF_COMPLAINTS
+        .iter()
+        .find(|(beginning, _)| complaint.starts_with(beginning));
+    match syntax {
+        Some((_, syntax)) => {
+            let line = script.text.lines().nth(line_number.saturating_sub(1));
+            line.is_some_and(|line| line.contains(syntax))
+        }
+        None => {
+            let name = complaint.split(':').next().unwrap_or_default();
+            let mut commands = script.commands_on_line(line_number);
+            commands.any(|command| command.name() == name)
+        }
     }
 }
 
