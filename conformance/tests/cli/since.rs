@@ -33,7 +33,10 @@ fn edit(scratch: &Scratch, old: &str, new: &str) {
 fn only_what_is_new_or_fixed_is_reported() {
     let scratch = repository();
     let check = || shell(scratch.dir(), &format!("{CHECK} agents/first --since HEAD"));
-    check().exits(0).never_says("stop-when-stopped");
+    check()
+        .exits(0)
+        .says("nonconformant, with no new cause")
+        .never_says("stop-when-stopped");
 
     edit(
         &scratch,
@@ -43,6 +46,7 @@ fn only_what_is_new_or_fixed_is_reported() {
     check()
         .exits(1)
         .says("must [start-when-running]")
+        .never_says("was conformant")
         .never_says("stop-when-stopped");
 
     edit(&scratch, "rm ", "rm -f ");

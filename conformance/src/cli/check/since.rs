@@ -89,7 +89,12 @@ impl Comparer<'_> {
     }
 
     fn compare(&self, earlier: &Subject, subject: &mut Subject) {
-        Baseline::from_subjects(vec![earlier.clone()]).compare(subject);
+        let mut judged = vec![earlier.clone()];
+        for waiver in &self.suite.waivers {
+            waiver.mark(&mut judged);
+        }
+        judged.iter_mut().for_each(Subject::conclude);
+        Baseline::from_subjects(judged).compare(subject);
         // The copy of the commit is gone by the time that anyone reads the report.
         for fixed in &mut subject.fixed {
             fixed.repeat_command = None;

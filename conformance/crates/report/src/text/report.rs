@@ -67,7 +67,9 @@ fn opening(subject: &Subject) -> String {
     );
     let causes = Causes::of(subject);
     if causes.worst.is_empty() {
-        return format!("{}: {verdict}", heading(subject));
+        let is_known = subject.results.iter().any(|finding| finding.known);
+        let remark = if is_known { ", with no new cause" } else { "" };
+        return format!("{}: {verdict}{remark}", heading(subject));
     }
     let mut lines = vec![
         format!(
