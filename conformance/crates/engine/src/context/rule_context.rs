@@ -215,6 +215,15 @@ impl RuleContext<'_> {
         lock(&self.attempts).note(name.to_string(), result);
     }
 
+    /// Does two jobs at once.
+    pub(crate) fn side_by_side<A: Send, B: Send>(
+        &self,
+        first: impl FnOnce() -> A + Send,
+        second: impl FnOnce() -> B + Send,
+    ) -> RuleResult<(A, B)> {
+        Ok(self.check.workers.join(first, second)?)
+    }
+
     /// Does the work for each item in a thread of its own, and keeps the order.
     pub fn in_parallel<T: Send, R: Send>(
         &self,

@@ -4,11 +4,13 @@ use std::collections::BTreeSet;
 
 use ocfkit_driver::Step;
 use ocfkit_ocf::Op;
+use ocfkit_sandbox::Tracing;
+use ocfkit_source::document::Document;
 use ocfkit_source::text::file_name;
 
 use super::branch::take_turns;
 use super::plan::DisturbancePlan;
-use crate::context::RuleContext;
+use crate::context::{Markers, RuleContext};
 use crate::experiment::{Experiment, Priority, Reach, Recording, Sign};
 use crate::outcome::RuleResult;
 
@@ -41,27 +43,23 @@ pub struct Feedback<'a> {
 }
 
 impl<'a> Feedback<'a> {
-    /// `usual` is what the undisturbed life cycle reaches.
-    pub fn new(context: &'a RuleContext<'a>, plan: &'a DisturbancePlan, usual: Reach) -> Self {
+    pub fn new(context: &'a RuleContext<'a>, plan: &'a DisturbancePlan) -> Self {
         Self {
             context,
             plan,
-            explored: usual,
+            explored: usual_reach(context, plan),
             leads: Vec::new(),
         }
     }
 
+    /// Takes the recording of a configuration.
     pub fn learn_from(&mut self, recording: &Recording) {
-        if recording.experiment.configuration().is_some() {
-            self.leads.push(Lead {
-                experiment: recording.experiment.clone(),
-                reach: recording.reach.clone(),
-                has_started: recording
-                    .calls
-                    .iter()
-                    .any(|observed| observed.is_successful(Op::Start)),
-            });
-        }
+        let mut calls = recording.calls.iter();
+        self.leads.push(Lead {
+            experiment: recording.experiment.clone(),
+            reach: recording.reach.clone(),
+            has_started: calls.any(|observed| observed.is_successful(Op::Start)),
+        });
     }
 
     /// Builds on so many leads. The experiments that are likeliest to show more come first.
@@ -129,6 +127,17 @@ impl<'a> Feedback<'a> {
     }
 }
 
+/// The undisturbed life cycle is exact, so its lines take a trial.
+fn usual_reach(context: &RuleContext, plan: &DisturbancePlan) -> Reach {
+    let undisturbed = &plan.trunk.undisturbed;
+    let mut reach = undisturbed.reach.clone();
+    let experiment = undisturbed.experiment.clone().traced(Tracing::Commands);
+    if let Ok(recording) = context.with_trial(Markers::Allowed, |trial| trial.record(&experiment)) {
+        reach.extend(&recording.reach);
+    }
+    reach
+}
+
 /// Gives the highest priority, and the first places, to what the changed lines name.
 pub fn put_changes_first(context: &RuleContext, experiments: &mut [Experiment]) {
     let changed_lines = &context.options.changed_lines;
@@ -136,12 +145,10 @@ pub fn put_changes_first(context: &RuleContext, experiments: &mut [Experiment]) 
         return;
     };
     let parameters = parameters_in_lines(context, changed_lines);
-    let document = &source.document;
-    let is_in_changed_line = |word: &str| {
-        let mut lines = changed_lines
-            .iter()
-            .map(|line| &document.text[document.span_of_line(*line)]);
-        lines.any(|line| line.to_lowercase().contains(word))
+    let words = words_in_lines(&source.document, changed_lines);
+    // A variable such as `$IP` mostly holds the program of its name.
+    let is_in_changed_line = |program: &str| {
+        words_of(program).all(|part| words.iter().any(|word| word.eq_ignore_ascii_case(part)))
     };
     let is_concerned = |experiment: &Experiment| {
         let breaks_changed_command = experiment.steps.iter().any(|step| match step {
@@ -164,12 +171,7 @@ fn parameters_in_lines<'a>(context: &RuleContext<'a>, lines: &BTreeSet<usize>) -
     let Some(source) = context.agent.source() else {
         return Vec::new();
     };
-    let document = &source.document;
-    let mut words = BTreeSet::new();
-    for line in lines {
-        let text = &document.text[document.span_of_line(*line)];
-        words.extend(text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_'));
-    }
+    let words = words_in_lines(&source.document, lines);
     let mut names = Vec::new();
     for parameter in &context.agent.metadata.parameters {
         let name = parameter.name.as_str();
@@ -185,4 +187,17 @@ fn parameters_in_lines<'a>(context: &RuleContext<'a>, lines: &BTreeSet<usize>) -
         }
     }
     names
+}
+
+fn words_in_lines<'a>(document: &'a Document, lines: &BTreeSet<usize>) -> BTreeSet<&'a str> {
+    let mut words = BTreeSet::new();
+    for line in lines {
+        let text = &document.text[document.span_of_line(*line)];
+        words.extend(words_of(text));
+    }
+    words
+}
+
+fn words_of(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_')
 }

@@ -78,7 +78,7 @@ impl<'a> InvariantJudge<'a> {
             if !usual_failures
                 .iter()
                 .any(|usual| is_same_as_usual(failure, usual))
-                && !self.is_known_from_a_parent(experiment, failure)
+                && !self.is_known_from_a_part(experiment, &failure.variation, failure)
             {
                 confirmed.push(self.confirm(experiment, failure));
             }
@@ -103,18 +103,43 @@ impl<'a> InvariantJudge<'a> {
         failures
     }
 
-    /// A combination adds nothing if one of its parts alone fails in the same way.
-    fn is_known_from_a_parent(&self, experiment: &Experiment, failure: &Failure) -> bool {
+    /// A combination adds nothing if one of its parts alone fails in the same way. Call it once all
+    /// are judged, since a part may end after its combination.
+    pub fn without_failures_of_parts(
+        &self,
+        experiment: &Experiment,
+        result: RuleResult,
+    ) -> RuleResult {
+        let Err(NotPassed::Failed(failures)) = result else {
+            return result;
+        };
+        let mut own = vec![Ok(())];
+        for failure in failures.all() {
+            if !self.is_known_from_a_part(experiment, &failure.variation[1..], failure) {
+                own.push(Err(failure.clone().into()));
+            }
+        }
+        own.extend(failures.unjudged.map(|why| Err(NotPassed::Unjudged(why))));
+        combine(own)
+    }
+
+    /// `ending` is what the failure's id has after the disturbance.
+    fn is_known_from_a_part(
+        &self,
+        experiment: &Experiment,
+        ending: &[String],
+        failure: &Failure,
+    ) -> bool {
         let results = self.results.lock().unwrap_or_else(PoisonError::into_inner);
         let parts = experiment
             .name
             .split(COMBINED)
-            .chain(experiment.parents.iter().map(String::as_str));
+            .chain(experiment.parents.iter().map(String::as_str))
+            .filter(|name| *name != experiment.name);
         let of_parts = parts.filter_map(|name| results.get(name));
         let mut known_failures = of_parts.flat_map(|result| failures_in(result.clone()));
         known_failures.any(|known| {
-            known.variation.get(1..) == Some(&failure.variation)
-                && last_result(&known) == last_result(failure)
+            known.variation.get(1..) == Some(ending) && last_result(&known) == last_result(failure)
         })
     }
 
@@ -125,6 +150,10 @@ impl<'a> InvariantJudge<'a> {
         if !experiment.is_undisturbed() && failure.transcript.is_exact_with_long_wait() {
             return Err(failure.clone().into());
         }
+        log::debug!(
+            "a failure under {experiment} is played again: {}",
+            failure.message
+        );
         let steps_taken = Experiment::from_transcript(&failure.transcript).steps;
         for candidate in experiment.with_steps(steps_taken).shrunk_then_whole() {
             let recording = self.context.record(&candidate)?;

@@ -8,6 +8,7 @@ mod judge;
 mod observations;
 mod plan;
 mod played;
+mod recorder;
 mod search;
 
 pub use branch::DisturbanceGenerator;
@@ -15,5 +16,6 @@ pub use footprint::{Footprint, ResourceParts};
 pub use judge::InvariantJudge;
 pub use observations::{Launched, Observations};
 pub use plan::{DisturbancePlan, Planner};
-pub use played::{PlayedCount, PlayedDisturbances};
-pub use search::search;
+pub use played::PlayedDisturbances;
+pub use recorder::{Listener, PlayedCount};
+pub use search::{play_only, search};

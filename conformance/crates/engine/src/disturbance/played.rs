@@ -1,25 +1,26 @@
-//! Plays disturbances, and keeps their recordings.
+//! Keeps the recordings of the disturbances that were played.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 use ocfkit_findings::{Finding, Outcome, UnjudgedCause};
-use ocfkit_sandbox::Tracing;
 use ocfkit_source::text::{count, list};
 
 use super::judge::InvariantJudge;
 
-use crate::context::{Markers, RuleContext};
-use crate::experiment::{Experiment, Impact, Priority, Recording};
+use crate::context::RuleContext;
+use crate::experiment::{COMBINED, Experiment, Priority, Recording};
 use crate::outcome::{NotPassed, RuleResult, combine};
 
-/// Is told of each recording as soon as it is made, and how many of all have then been played.
-pub type OnRecorded<'a> = &'a (dyn Fn(&Recording, PlayedCount) + Sync);
+/// What came of playing one disturbance.
+pub(super) struct Played {
+    pub experiment: Experiment,
+    pub result: RuleResult<Recording>,
+}
 
-#[derive(Clone, Copy)]
-pub struct PlayedCount {
-    pub played: usize,
-    pub total: usize,
+impl Played {
+    pub fn recording(&self) -> Option<&Recording> {
+        self.result.as_ref().ok()
+    }
 }
 
 /// The disturbances of one check, each played once for all invariants.
@@ -37,10 +38,6 @@ pub struct PlayedDisturbances {
 }
 
 impl PlayedDisturbances {
-    pub fn recordings(&self) -> &[Recording] {
-        &self.recordings
-    }
-
     /// What is played from now on is beyond it.
     pub fn end_default_budget(&mut self, waiting: &[Experiment]) {
         self.within_budget = self.recordings.len();
@@ -53,52 +50,39 @@ impl PlayedDisturbances {
         }
     }
 
-    pub fn play(
-        &mut self,
-        context: &RuleContext,
-        disturbances: &[Experiment],
-        on_recorded: OnRecorded,
-    ) -> RuleResult {
-        let total = self.recordings.len() + disturbances.len();
-        let next_number = AtomicUsize::new(self.recordings.len() + 1);
-        let mut in_playing_order: Vec<_> = disturbances.iter().enumerate().collect();
-        in_playing_order.sort_by_key(|(_, disturbance)| urgency(context, disturbance));
-        let mut results = context.in_parallel(in_playing_order, |(index, disturbance)| {
-            let result = if disturbance.tracing == Tracing::Usage {
-                // Its sleeps are measured, so it takes real time in any case.
-                context.record(disturbance)
-            } else {
-                context.with_trial(Markers::Allowed, |trial| trial.record(disturbance))
-            };
-            let played = next_number.fetch_add(1, Ordering::Relaxed);
-            if let Ok(recording) = &result {
-                on_recorded(recording, PlayedCount { played, total });
-            }
-            (index, result)
-        })?;
-        results.sort_by_key(|(index, _)| *index);
-
-        for (disturbance, (_, mut result)) in disturbances.iter().zip(results) {
+    pub(super) fn add(&mut self, context: &RuleContext, mut played: Vec<Played>) {
+        // A combination's failure comes after that of a simpler disturbance.
+        played.sort_by_key(|played| played.experiment.name.matches(COMBINED).count());
+        for Played {
+            experiment,
+            mut result,
+        } in played
+        {
             // The parallel run may have starved it, so give it the machine once.
             if result
                 .as_ref()
                 .is_err_and(|error| error.is_unjudged_for(UnjudgedCause::Host))
             {
-                result = context.record(disturbance);
+                result = context.record(&experiment);
             }
             match result {
                 Ok(recording) => self.recordings.push(recording),
-                Err(NotPassed::LeftOut(_)) => self.impossible.push(disturbance.name.clone()),
+                Err(NotPassed::LeftOut(_)) => self.impossible.push(experiment.name),
+                Err(error) if error.is_unjudged_for(UnjudgedCause::Checker) => {
+                    self.impossible.push(experiment.name)
+                }
                 Err(error) => self.error = Some(error),
             }
         }
-        Ok(())
     }
 
     /// The result of one invariant, for the undisturbed life cycle and all disturbances.
     pub fn judge(&self, context: &RuleContext, judge: &InvariantJudge) -> RuleResult {
         let mut results = vec![judge.judge_undisturbed()];
-        results.extend(context.in_parallel(&self.recordings, |recording| judge.judge(recording))?);
+        let judged = context.in_parallel(&self.recordings, |recording| judge.judge(recording))?;
+        for (recording, result) in self.recordings.iter().zip(judged) {
+            results.push(judge.without_failures_of_parts(&recording.experiment, result));
+        }
         if let Some(error) = &self.error {
             results.push(Err(error.clone()));
         }
@@ -168,32 +152,5 @@ impl PlayedDisturbances {
                     .as_str()
                     .starts_with(&format!("{}:{}:", finding.rule, recording.experiment))
             })
-    }
-}
-
-/// The order in which disturbances are played. Results do not depend on it.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-enum Urgency {
-    FailedBefore,
-    InRealTime,
-    /// With a broken command, an agent often polls until its timeout.
-    MayTakeLong,
-    /// A start may wait in vain for some seconds.
-    MayWait,
-    Ordinary,
-}
-
-fn urgency(context: &RuleContext, disturbance: &Experiment) -> Urgency {
-    let known_ids = &context.options.known_ids;
-    if known_ids.names_disturbance(&disturbance.name) {
-        Urgency::FailedBefore
-    } else if disturbance.tracing == Tracing::Usage {
-        Urgency::InRealTime
-    } else if disturbance.impact == Impact::BrokenCommand {
-        Urgency::MayTakeLong
-    } else if disturbance.impact != Impact::Harmless {
-        Urgency::MayWait
-    } else {
-        Urgency::Ordinary
     }
 }

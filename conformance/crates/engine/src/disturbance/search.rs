@@ -3,13 +3,14 @@
 use std::collections::HashSet;
 use std::time::Instant;
 
-use ocfkit_sandbox::{Tracing, interruption};
+use ocfkit_sandbox::interruption;
 
 use super::feedback::{Feedback, put_changes_first};
 use super::plan::DisturbancePlan;
-use super::played::{OnRecorded, PlayedDisturbances};
-use crate::context::{Markers, RuleContext};
-use crate::experiment::{COMBINED, Experiment, Priority, Reach};
+use super::played::{Played, PlayedDisturbances};
+use super::recorder::{Listener, Recorder};
+use crate::context::RuleContext;
+use crate::experiment::{COMBINED, Experiment, Priority};
 use crate::outcome::RuleResult;
 
 /// How many disturbances of the user's configuration a check tries.
@@ -41,58 +42,65 @@ struct Round {
 
 struct Search<'a> {
     context: &'a RuleContext<'a>,
+    recorder: &'a Recorder<'a>,
     feedback: Feedback<'a>,
-    on_recorded: OnRecorded<'a>,
-    played: PlayedDisturbances,
     tried_names: HashSet<String>,
     /// What the rounds so far have had no room for, the likeliest first.
     waiting: Vec<Experiment>,
+}
+
+/// The experiments of one round.
+struct Choice {
+    /// The configurations that the next round may build on.
+    steering: Vec<Experiment>,
+    others: Vec<Experiment>,
 }
 
 /// Plays what the budget has room for, and all that a baseline, a waiver or a test names.
 pub fn search(
     context: &RuleContext,
     plan: &DisturbancePlan,
-    on_recorded: OnRecorded,
+    listener: Listener,
 ) -> RuleResult<PlayedDisturbances> {
     let started_at = Instant::now();
+    let recorder = Recorder::new(context, listener);
     let mut search = Search {
         context,
-        feedback: Feedback::new(context, plan, usual_reach(context, plan)),
-        on_recorded,
-        played: PlayedDisturbances::default(),
+        recorder: &recorder,
+        feedback: Feedback::new(context, plan),
         tried_names: HashSet::new(),
         waiting: Vec::new(),
     };
-    search.play_round(plan.trunk.disturbances.clone(), FIRST_ROUND)?;
-    for round in &LATER_ROUNDS {
-        let candidates = search.feedback.follow_leads(round.leads)?;
-        search.play_round(candidates, round.experiments)?;
-    }
-    search.play(named_combinations(context, plan))?;
-    search.played.end_default_budget(&search.waiting);
+    let mut played = PlayedDisturbances::default();
+    let first = search.choose(plan.trunk.disturbances.clone(), FIRST_ROUND);
+    played.add(context, search.play_rounds(first, &LATER_ROUNDS)?);
+    let named = search.only_untried(named_combinations(context, plan));
+    played.add(context, recorder.play(named)?);
+    played.end_default_budget(&search.waiting);
 
     let options = context.options;
     let has_room = |tried: usize| match options.explore {
         Some(time) if started_at.elapsed() < time => tried < EXPLORATION_BUDGET,
         _ => options.deep && tried < DEEP_BUDGET,
     };
-    while has_room(search.tried_names.len())
-        && !interruption::has_happened()
-        && search.go_further()?
-    {}
-    Ok(search.played)
+    while has_room(search.tried_names.len()) && !interruption::has_happened() {
+        let Some(choice) = search.choose_further()? else {
+            break;
+        };
+        played.add(context, search.play_rounds(choice, &[])?);
+    }
+    Ok(played)
 }
 
-/// The undisturbed life cycle is exact, so its lines take a trial.
-fn usual_reach(context: &RuleContext, plan: &DisturbancePlan) -> Reach {
-    let undisturbed = &plan.trunk.undisturbed;
-    let mut reach = undisturbed.reach.clone();
-    let experiment = undisturbed.experiment.clone().traced(Tracing::Commands);
-    if let Ok(recording) = context.with_trial(Markers::Allowed, |trial| trial.record(&experiment)) {
-        reach.extend(&recording.reach);
-    }
-    reach
+/// Plays these disturbances, and builds on none of them.
+pub fn play_only(
+    context: &RuleContext,
+    disturbances: Vec<Experiment>,
+) -> RuleResult<PlayedDisturbances> {
+    let recorder = Recorder::new(context, Listener::NOBODY);
+    let mut played = PlayedDisturbances::default();
+    played.add(context, recorder.record(disturbances)?);
+    Ok(played)
 }
 
 /// The search may not come to these by itself, once the agent has changed.
@@ -107,7 +115,47 @@ fn named_combinations(context: &RuleContext, plan: &DisturbancePlan) -> Vec<Expe
 }
 
 impl Search<'_> {
-    fn play_round(&mut self, mut candidates: Vec<Experiment>, room: usize) -> RuleResult {
+    /// A round needs only the configurations of the one before it. So it begins while the other
+    /// disturbances are still played, and their failures confirmed.
+    fn play_rounds(&mut self, choice: Choice, later: &[Round]) -> RuleResult<Vec<Played>> {
+        let recorder = self.recorder;
+        let (others, steered) = self.context.side_by_side(
+            || recorder.play(choice.others),
+            || self.steer(choice.steering, later),
+        )?;
+        let mut played = others?;
+        played.extend(steered?);
+        Ok(played)
+    }
+
+    fn steer(
+        &mut self,
+        configurations: Vec<Experiment>,
+        later: &[Round],
+    ) -> RuleResult<Vec<Played>> {
+        let recorder = self.recorder;
+        let mut played = recorder.record(configurations)?;
+        for recording in played.iter().filter_map(Played::recording) {
+            self.feedback.learn_from(recording);
+        }
+        let (judged, further) = self
+            .context
+            .side_by_side(|| recorder.judge(&played), || self.follow_leads(later))?;
+        judged?;
+        played.extend(further?);
+        Ok(played)
+    }
+
+    fn follow_leads(&mut self, rounds: &[Round]) -> RuleResult<Vec<Played>> {
+        let Some((round, later)) = rounds.split_first() else {
+            return Ok(Vec::new());
+        };
+        let candidates = self.feedback.follow_leads(round.leads)?;
+        let choice = self.choose(candidates, round.experiments);
+        self.play_rounds(choice, later)
+    }
+
+    fn choose(&mut self, mut candidates: Vec<Experiment>, room: usize) -> Choice {
         put_changes_first(self.context, &mut candidates);
         let known_ids = &self.context.options.known_ids;
         let mut chosen = Vec::new();
@@ -121,26 +169,19 @@ impl Search<'_> {
                 self.waiting.push(candidate);
             }
         }
+        let mut choice = self.divide(chosen);
         // What only the user's ids bring in must not steer the search.
-        let first_index = self.played.recordings().len();
-        let chosen_names: HashSet<String> = chosen
-            .iter()
-            .map(|experiment| experiment.name.clone())
-            .collect();
-        chosen.extend(named);
-        self.play(chosen)?;
-        for recording in &self.played.recordings()[first_index..] {
-            if chosen_names.contains(&recording.experiment.name) {
-                self.feedback.learn_from(recording);
-            }
-        }
-        Ok(())
+        choice.others.extend(self.only_untried(named));
+        choice
     }
 
-    /// Says whether anything was left to try.
-    fn go_further(&mut self) -> RuleResult<bool> {
+    /// `None` if nothing is left to try.
+    fn choose_further(&mut self) -> RuleResult<Option<Choice>> {
         self.waiting
             .extend(self.feedback.follow_leads(FURTHER_ROUND.leads)?);
+        if self.waiting.is_empty() {
+            return Ok(None);
+        }
         self.waiting.sort_by_key(|experiment| {
             (
                 experiment.priority,
@@ -149,17 +190,19 @@ impl Search<'_> {
         });
         let count = self.waiting.len().min(FURTHER_ROUND.experiments);
         let chosen = self.waiting.drain(..count).collect();
-        let first_index = self.played.recordings().len();
-        self.play(chosen)?;
-        for recording in &self.played.recordings()[first_index..] {
-            self.feedback.learn_from(recording);
-        }
-        Ok(count > 0)
+        Ok(Some(self.divide(chosen)))
     }
 
-    fn play(&mut self, mut experiments: Vec<Experiment>) -> RuleResult {
+    fn divide(&mut self, experiments: Vec<Experiment>) -> Choice {
+        let (steering, others) = self
+            .only_untried(experiments)
+            .into_iter()
+            .partition(|experiment| experiment.configuration().is_some());
+        Choice { steering, others }
+    }
+
+    fn only_untried(&mut self, mut experiments: Vec<Experiment>) -> Vec<Experiment> {
         experiments.retain(|experiment| self.tried_names.insert(experiment.name.clone()));
-        self.played
-            .play(self.context, &experiments, self.on_recorded)
+        experiments
     }
 }

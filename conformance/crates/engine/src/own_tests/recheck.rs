@@ -8,7 +8,9 @@ use ocfkit_ocf::Action;
 use ocfkit_source::text::{correct_typo, list, matches_wildcard};
 
 use crate::context::{CheckContext, RuleContext, RuleRun};
-use crate::disturbance::{DisturbancePlan, InvariantJudge, Planner, PlayedDisturbances, search};
+use crate::disturbance::{
+    DisturbancePlan, InvariantJudge, Listener, Planner, PlayedDisturbances, play_only, search,
+};
 use crate::experiment::Experiment;
 use crate::outcome::{AttemptResult, Attempts, Failure, NotPassed, RuleResult};
 use crate::reporting::{findings, id_of, lines};
@@ -159,11 +161,10 @@ fn play_disturbances(
     plan: &DisturbancePlan,
 ) -> RuleResult<PlayedDisturbances> {
     if id.parts().is_empty() {
-        return search(context, plan, &|_, _| {});
+        return search(context, plan, Listener::NOBODY);
     }
     let disturbance = plan.find_by_id(context, id)?;
-    let mut played = PlayedDisturbances::default();
-    played.play(context, disturbance.as_slice(), &|_, _| {})?;
+    let played = play_only(context, Vec::from_iter(disturbance))?;
     played.need_all_played()?;
     Ok(played)
 }

@@ -10,7 +10,7 @@ use ocfkit_sandbox::interruption;
 
 use super::tally::Tally;
 use crate::context::{CheckContext, Markers, RuleContext, RuleRun};
-use crate::disturbance::{InvariantJudge, Planner, PlayedCount, PlayedDisturbances, search};
+use crate::disturbance::{InvariantJudge, Listener, Planner, PlayedDisturbances, search};
 use crate::experiment::{Experiment, Recording};
 use crate::outcome::{AttemptResult, Failure, NotPassed, RuleResult};
 use crate::reporting::{FinishedRule, basic_failures};
@@ -167,13 +167,16 @@ impl Runner<'_> {
             }
         }
 
-        let on_recorded = |recording: &Recording, count: PlayedCount| {
-            self.tally.note_disturbances(count);
+        let judge_recording = |recording: &Recording| {
             for (rule, _, judge) in &judges {
                 self.tally.announce(rule, &judge.judge(recording));
             }
         };
-        let play = |player: &RuleContext| search(player, &plan, &on_recorded);
+        let listener = Listener {
+            count: &|count| self.tally.note_disturbances(count),
+            judge: &judge_recording,
+        };
+        let play = |player: &RuleContext| search(player, &plan, listener);
         let judge_undisturbed = || {
             for (rule, _, judge) in &judges {
                 self.tally.announce(rule, &judge.judge_undisturbed());
