@@ -9,8 +9,8 @@ use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 use anyhow::{Context, Result, ensure};
 use ocfkit_mocks::Mocks;
 use ocfkit_sandbox::{
-    Exec, FileKind, FileStamp, HostObject, Process, Sandbox, SandboxFacts, Termination,
-    WrittenFiles, systemd,
+    Exec, FileKind, FileStamp, HostObject, PRELOAD_LIST, Process, Sandbox, SandboxFacts,
+    Termination, WrittenFiles, systemd,
 };
 use ocfkit_source::text::is_log;
 use rustix::process::Signal;
@@ -235,7 +235,9 @@ impl Machine {
         let is_in_internal_dir = INTERNAL_DIRS
             .iter()
             .any(|name| path.starts_with(self.facts.work_dir.join(name)));
-        is_in_internal_dir || (self.facts.equipment.systemd && systemd::is_own_state(path))
+        is_in_internal_dir
+            || path == Path::new(PRELOAD_LIST)
+            || (self.facts.equipment.systemd && systemd::is_own_state(path))
     }
 
     /// Returns what has changed since this was last called.

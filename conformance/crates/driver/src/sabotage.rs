@@ -28,7 +28,7 @@ const TIME_TO_HANG: Duration = Duration::from_secs(86_400);
 const BASIC_UTILITIES: &str = "\
     [ awk basename cat chgrp chmod chown cmp cp cut date dirname echo egrep expr false fgrep find \
     gawk getent grep head hostname id install ln locale ls mawk mkdir mktemp mv printenv printf ps \
-    readlink realpath rm rmdir run-parts sed seq sleep sort stat sync tail tee test touch tr true \
+    readlink realpath rm rmdir run-parts sed seq sleep sort stat sync tail tee test touch tr tty true \
     uname uniq wc which whoami";
 
 /// A way in which a command goes wrong.

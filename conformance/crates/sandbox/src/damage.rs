@@ -48,6 +48,7 @@ impl FileSnapshot {
             return Vec::new();
         }
         let dirs_in_use = processes::dirs_of_open_files();
+        let service_dirs = processes::working_dirs_of_services();
         let is_removed = |path: &Path| changes.get(path) == Some(&FileChange::Removed);
         let mut damaged = Vec::new();
         for (path, change) in &changes {
@@ -57,10 +58,12 @@ impl FileSnapshot {
             if path.ancestors().skip(1).any(is_removed) {
                 continue;
             }
+            let is_near_open_file = path.parent().is_some_and(|dir| dirs_in_use.contains(dir));
+            let is_in_service_dir = path.ancestors().any(|dir| service_dirs.contains(dir));
             damaged.push(DamagedFile {
                 path: path.to_string_lossy().into(),
                 change: change.clone(),
-                is_near_open_file: path.parent().is_some_and(|dir| dirs_in_use.contains(dir)),
+                is_in_use: is_near_open_file || is_in_service_dir,
             });
         }
         damaged

@@ -59,8 +59,8 @@ pub use namespace_owner::namespace_owner_main;
 pub use protocol::{
     CallPattern, DamagedFile, Exec, ExecResult, ExitWait, FileChange, FileKind, FileStamp,
     ForbiddenCalls, GUEST_PROGRAM, IdleLimit, Interrupt, InterruptPoint, Invocation,
-    NAMESPACE_OWNER_PROGRAM, Process, SHARED_DIR, SandboxFacts, SandboxSpec, Termination,
-    TracedCommand, Tracing, WORK_DIR, WrittenFiles,
+    NAMESPACE_OWNER_PROGRAM, PRELOAD_LIST, Process, SHARED_DIR, SandboxFacts, SandboxSpec,
+    Termination, TracedCommand, Tracing, WORK_DIR, WrittenFiles,
 };
 pub use sandbox::Sandbox;
 pub use slow_program::SLOW_PROGRAM_DELAY;

@@ -1,6 +1,7 @@
 //! The processes that descend from this one.
 
 use std::collections::{BTreeSet, HashMap};
+use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -170,6 +171,19 @@ pub fn dirs_of_open_files() -> BTreeSet<PathBuf> {
             {
                 dirs.insert(dir.to_owned());
             }
+        }
+    }
+    dirs
+}
+
+/// The working directories of the sandbox's processes that are not root's, such as a database's.
+pub fn working_dirs_of_services() -> BTreeSet<PathBuf> {
+    let mut dirs = BTreeSet::new();
+    for process in descendants() {
+        if let Ok(dir) = process.dir.cwd()
+            && dir.metadata().is_ok_and(|metadata| metadata.uid() != 0)
+        {
+            dirs.insert(dir);
         }
     }
     dirs

@@ -37,7 +37,7 @@ pub struct Territory {
     /// The directories in which it makes files that no parameter names, as a server does with its
     /// data.
     own_dirs: BTreeSet<String>,
-    /// The files that have changed where a process had files open.
+    /// The files that have changed where a process was at work.
     files_in_use: BTreeSet<String>,
     /// Whether a command was made to go wrong, perhaps one that a login script runs.
     has_broken_command: bool,
@@ -67,7 +67,7 @@ impl Territory {
                 own_dirs.insert(parent(path).to_owned());
             }
         }
-        let in_use = damaged.iter().filter(|file| file.is_near_open_file);
+        let in_use = damaged.iter().filter(|file| file.is_in_use);
         Self {
             scratch: agent.expand(DIR),
             named_paths,

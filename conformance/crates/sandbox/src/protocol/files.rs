@@ -31,8 +31,8 @@ pub type WrittenFiles = BTreeMap<String, FileStamp>;
 pub struct DamagedFile {
     pub path: String,
     pub change: FileChange,
-    /// Whether a process has it open, or another file in its directory.
-    pub is_near_open_file: bool,
+    /// Whether a process has a file in its directory open, or a service works in a directory above it.
+    pub is_in_use: bool,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
