@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
-"""For each rule, counts its failures in an old release of some agents, and how many of those a later one no longer has.
+"""For each rule, counts the causes that it reports in an old release of some agents, and how many of those a later one has mended.
 
-Both reports must come from the same command of the same ocfkit.
+Each later report must have the old one as its baseline, so that every old failure is looked for again.
 """
 import argparse
 import json
@@ -9,34 +9,38 @@ from collections import Counter
 from pathlib import Path
 
 
-def read_subjects(report: Path) -> dict[str, list[dict]]:
-    """The results of each agent, by its name without a directory or `.in`."""
-    subjects = json.loads(report.read_text())["subjects"]
-    return {Path(subject["name"]).name.removesuffix(".in"): subject["results"] for subject in subjects}
+def read_subjects(directory: Path) -> dict[str, dict]:
+    """The subjects of all JSON reports there, by the agent's name without a directory or `.in`."""
+    subjects = {}
+    for report in directory.glob("*.json"):
+        for subject in json.loads(report.read_text())["subjects"]:
+            subjects[Path(subject["name"]).name.removesuffix(".in")] = subject
+    return subjects
 
 
-def was_judged(rule: str, results: list[dict]) -> bool:
-    return any(result["rule"] == rule and (result["outcome"] != "skip" or result.get("inapplicable")) for result in results)
+def failures(subject: dict) -> list[dict]:
+    return [result for result in subject["results"] if result["outcome"] == "fail"]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("old", type=Path, help="a JSON report of the old release")
-    parser.add_argument("new", type=Path, help="one of the later release")
+    parser.add_argument("old", type=Path, help="a directory with JSON reports of the old release")
+    parser.add_argument("new", type=Path, help="one with those of the later release")
     options = parser.parse_args()
+    old = read_subjects(options.old)
     later = read_subjects(options.new)
     reported: Counter[tuple[str, str]] = Counter()
     mended: Counter[tuple[str, str]] = Counter()
-    for agent, results in read_subjects(options.old).items():
-        later_results = later.get(agent, [])
-        remaining = {result["id"] for result in later_results if result["outcome"] == "fail"}
-        for failure in results:
-            if failure["outcome"] == "fail" and was_judged(failure["rule"], later_results):
+    for agent in old.keys() & later.keys():
+        fixed = {failure["id"] for failure in later[agent].get("fixed", [])}
+        judged_again = fixed | {failure["id"] for failure in failures(later[agent])}
+        for failure in failures(old[agent]):
+            if failure["id"] in judged_again and "like" not in failure:
                 kind = (failure["rule"], failure["level"])
                 reported[kind] += 1
-                mended[kind] += failure["id"] not in remaining
+                mended[kind] += failure["id"] in fixed
     print("| Rule | Level | Reported | Mended |\n|---|---|--:|--:|")
-    for kind in sorted(reported, key=lambda kind: -mended[kind] / reported[kind]):
+    for kind in sorted(reported, key=lambda kind: (-mended[kind] / reported[kind], kind)):
         print(f"| {kind[0]} | {kind[1]} | {reported[kind]} | {mended[kind]} |")
 
 

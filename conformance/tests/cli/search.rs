@@ -153,7 +153,7 @@ while not (server.accept()[0].recv(1) and sys.argv[1]): pass' "$brittle" >/dev/n
 
 #[test]
 fn a_service_may_be_slow_and_have_clients() {
-    let patient = check(SERVER, "harmless-changes", &STATE);
+    let patient = check(SERVER, "harm*", &STATE);
     assert_eq!(failing_ids(&patient), [""; 0]);
     assert!(tried(&patient).contains(&"python3:slow"), "{patient}");
 
@@ -213,6 +213,124 @@ fn a_parameter_that_two_resources_can_share_must_not_be_unique() {
     assert_eq!(
         failing_ids(&check_with(r#"unique-group="pidfile""#)),
         [""; 0]
+    );
+}
+
+#[test]
+fn a_unique_mark_that_is_taken_away_counts_as_fixed() {
+    let scratch = Scratch::new();
+    let baseline = scratch.path("baseline.json");
+    let options = ["-o", "lifetime=600", "--only", "unique-only-if-needed"];
+    let agent = scratch.variant(r#"edit='s/name="lifetime"/& unique="1"/'"#);
+    ocfkit(
+        &[
+            &["check", &agent, "--report", &baseline],
+            &PIDFILE[..],
+            &options,
+        ]
+        .concat(),
+    );
+
+    let agent = scratch.variant(r#"edit='s/unique="1"//'"#);
+    let later = subject(
+        &[
+            &["check", &agent, "--baseline", &baseline],
+            &PIDFILE[..],
+            &options,
+        ]
+        .concat(),
+    );
+    assert_eq!(
+        later["fixed"][0]["id"], "unique-only-if-needed:lifetime",
+        "{later}"
+    );
+}
+
+#[test]
+fn what_only_a_disturbance_asks_of_a_stand_in_leaves_no_rule_unjudged() {
+    let body = format!(
+        r#"{FLAG}
+        optional=tidy=false
+        stop() {{
+            [ "$OCF_RESKEY_tidy" != true ] || crm_resource --cleanup || return 1
+            rm -f "$state"
+        }}"#
+    );
+    let subject = check(&body, &format!("{INVARIANTS},known-exit-codes"), &STATE);
+    assert_eq!(subject["verdict"], "conformant", "{subject}");
+    assert!(
+        subject["notes"]
+            .to_string()
+            .contains("cannot bring about tidy:true"),
+        "{subject}"
+    );
+}
+
+#[test]
+fn one_failing_command_is_one_cause_in_all_actions() {
+    let body = r#"required=network network=$OCF_RESKEY_network
+        is_there() { ip route show "$network" | grep -q .; }
+        monitor() { is_there || exit 7; }
+        start() { ip route replace "$network" dev lo; }
+        stop() {
+            is_there || exit 0
+            ip route del "$network" dev lo
+        }"#;
+    let subject = check(
+        body,
+        "stopped-means-gone",
+        &["-o", "network=198.51.100.0/24"],
+    );
+    let results = subject["results"].as_array().unwrap();
+    let id = "stopped-means-gone:ip route show:fail-in-monitor:probe";
+    let probe = results.iter().find(|result| result["id"] == id).unwrap();
+    assert_eq!(
+        probe["like"],
+        "stopped-means-gone:ip route show:fail-in-stop:stop"
+    );
+}
+
+#[test]
+fn a_service_of_the_set_up_may_write_below_its_working_directory() {
+    let is_blamed_with = |owner: &str| {
+        let setup = format!(
+            "mkdir -p {{dir}}/db/global; echo old >{{dir}}/db/global/control; chown {owner} {{dir}}/db; cd {{dir}}/db
+            sleep 600 >/dev/null 2>&1 &"
+        );
+        let body = format!(
+            r#"{FLAG}; start() {{ echo new >"${{state%/*}}/db/global/control"; : >"$state"; }}"#
+        );
+        let subject = check(
+            &body,
+            "harms-nothing-else",
+            &[&STATE[..], &["--setup", &setup]].concat(),
+        );
+        failing_ids(&subject).contains(&"harms-nothing-else:file")
+    };
+    assert!(!is_blamed_with("nobody"));
+    assert!(is_blamed_with("root"));
+}
+
+#[test]
+fn a_deep_monitor_must_not_leak_either() {
+    let scratch = Scratch::new();
+    let agent = scratch.variant(
+        r#"edit='s/<actions>/&<action name="monitor" timeout="20s" interval="77s" depth="10"\/>/'
+        monitor() { [ "${OCF_CHECK_LEVEL:-0}" = 0 ] || mktemp >/dev/null; sound_monitor; }"#,
+    );
+    let subject = subject(
+        &[
+            &["check", &agent, "--only", "monitor-leaks-nothing"],
+            &PIDFILE[..],
+        ]
+        .concat(),
+    );
+    assert_eq!(
+        failing_ids(&subject),
+        [
+            "monitor-leaks-nothing:running",
+            "monitor-leaks-nothing:promoted"
+        ]
     );
 }
 

@@ -14,7 +14,7 @@ use crate::disturbance::Planner;
 use crate::first_life_cycle::{FirstLifeCycle, Shortcuts};
 use crate::own_tests::{Recheck, Test, TestPlayer};
 use crate::progress::{Progress, ProgressEvent};
-use crate::reporting::{findings, lines, untried};
+use crate::reporting::{grouping, lines, untried};
 use crate::rule::{LEFT_OUT_BY_QUICK, Rule};
 use crate::rule_set::RuleSet;
 use crate::scheduler::Scheduler;
@@ -133,7 +133,7 @@ impl AgentCheck<'_> {
             scheduler.report(&mut subject)?;
         }
         subject.results.extend(linted());
-        findings::group_by_origin(&mut subject.results);
+        grouping::group_by_origin(&mut subject.results);
         self.sort_and_add_repeat_commands(&mut subject);
         self.play_own_tests(context.as_ref(), &mut subject)?;
 

@@ -84,7 +84,9 @@ impl RuleContext<'_> {
             .into_iter()
             .map(|failure| Err(failure.into()))
             .collect();
-        match self.earlier_calls().find_map(Call::unsupported_tool_call) {
+        // What only ocfkit's own variations ask of a stand-in is no gap in the user's check.
+        let mut ordinary = self.earlier_calls().filter(|call| call.is_ordinary);
+        match ordinary.find_map(Call::unsupported_tool_call) {
             Some(why) => results.push(Err(NotPassed::Unjudged(why))),
             None => results.push(Ok(())),
         }

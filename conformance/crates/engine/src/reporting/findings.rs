@@ -1,16 +1,14 @@
 //! Makes findings of the rules' results: each failure that repeats no other, and no green for what
 //! was not judged.
 
-use std::collections::HashMap;
-
 use anyhow::Result;
-use ocfkit_driver::Call;
-use ocfkit_findings::{Finding, Level, Outcome, RuleInfo, UnjudgedCause};
-use ocfkit_ocf::{Action, Code, State};
+use ocfkit_findings::{Finding, RuleInfo, UnjudgedCause};
+use ocfkit_ocf::Action;
 use ocfkit_source::document::SourceLocation;
 
 use super::causes::CauseGraph;
 use super::finished_rule::{FinishedRule, blocking_rules, id_of};
+use super::grouping::{AlikeFailures, Symptom, Trigger, point_at_group_leaders};
 use super::matrix::BlamedCell;
 use super::{lines, saved_test};
 use crate::context::CheckContext;
@@ -95,36 +93,6 @@ fn report_blocked(
     finding
 }
 
-/// Failures of one rule are taken to have one cause if they agree in all this.
-#[derive(PartialEq, Eq, Hash)]
-struct Symptom {
-    level: Level,
-    blamed_action: Option<Action>,
-    result: Option<String>,
-    /// The rest of an exit reason tends to quote the value.
-    first_word_of_reason: Option<String>,
-    expected: String,
-    disturbance_target: Option<&'static str>,
-    line: Option<usize>,
-}
-
-impl Symptom {
-    fn new(rule: &Rule, failure: &Failure) -> Self {
-        let last_call = failure.transcript.calls().next_back().map(|(_, call)| call);
-        let reason = last_call.and_then(Call::exit_reason);
-        Self {
-            level: failure.level_within(rule.level),
-            blamed_action: failure.blamed_action.clone(),
-            result: last_call.map(Call::brief_result),
-            first_word_of_reason: reason
-                .and_then(|reason| reason.split(' ').next().map(String::from)),
-            expected: failure.expected.to_string(),
-            disturbance_target: failure.disturbance_target,
-            line: failure.location.as_ref().map(|location| location.line),
-        }
-    }
-}
-
 fn report_failures(rule: &Rule, causes: &CauseGraph, check: &CheckContext) -> Vec<Finding> {
     let (repetitions, own): (Vec<_>, Vec<_>) = causes
         .failures_of(rule)
@@ -139,98 +107,22 @@ fn report_failures(rule: &Rule, causes: &CauseGraph, check: &CheckContext) -> Ve
     let mut failures: Vec<Failure> = own.iter().map(|related| related.failure.clone()).collect();
     lines::locate(check, rule, &mut failures);
 
-    let mut first_ids = HashMap::new();
+    let mut groups = AlikeFailures::default();
     let mut findings = Vec::new();
     for (related, failure) in own.into_iter().zip(&failures) {
         let mut finding = report_failure(rule, failure, check);
-        let symptom = Symptom::new(rule, failure);
+        let earlier = groups.enter(
+            &finding.id,
+            Symptom::new(rule, failure),
+            Trigger::of(rule, related.failure),
+        );
         finding.same_cause_as = match causes.suspected_cause_of(related) {
             Some(suspect) => Some(id_of(suspect.rule, suspect.failure)),
-            None => first_ids.get(&symptom).cloned(),
+            None => earlier,
         };
-        first_ids
-            .entry(symptom)
-            .or_insert_with(|| finding.id.clone());
         findings.push(finding);
     }
     findings
-}
-
-/// What failures share if one edit is likely to mend them all.
-#[derive(PartialEq, Eq, Hash)]
-enum Origin {
-    /// Stop tests the configuration or the node first, whichever test then fails.
-    StopValidates,
-    Line {
-        file: String,
-        number: usize,
-    },
-}
-
-impl Origin {
-    fn of(finding: &Finding) -> Option<Self> {
-        if let Some(last) = finding.calls.last()
-            && last.action == Action::Stop.name()
-            && last.state == Some(State::Stopped)
-            && matches!(
-                last.code.map(Code),
-                Some(Code::ARGS | Code::INSTALLED | Code::CONFIGURED)
-            )
-        {
-            return Some(Self::StopValidates);
-        }
-        let location = finding
-            .location
-            .as_ref()
-            .filter(|location| !location.generated)?;
-        Some(Self::Line {
-            file: location.file.clone(),
-            number: location.line,
-        })
-    }
-}
-
-/// Shows the failures that have one origin with the gravest of them, whatever their rules.
-pub fn group_by_origin(findings: &mut [Finding]) {
-    let mut leading: Vec<&mut Finding> = findings.iter_mut().collect();
-    leading.retain(|finding| finding.outcome == Outcome::Fail && finding.same_cause_as.is_none());
-    leading.sort_by_key(|finding| (finding.level, finding.calls.is_empty()));
-    let mut first_by_origin = HashMap::new();
-    for finding in leading {
-        let Some(origin) = Origin::of(finding) else {
-            continue;
-        };
-        let is_line = origin != Origin::StopValidates;
-        let this = (finding.id.clone(), finding.rule.clone());
-        let (first_id, first_rule) = first_by_origin.entry(origin).or_insert(this);
-        // A rule has grouped its own failures at one line already, as far as they are alike.
-        let is_settled = is_line && *first_rule == finding.rule;
-        if *first_id != finding.id && !is_settled {
-            finding.same_cause_as = Some(first_id.clone());
-        }
-    }
-    point_at_group_leaders(findings);
-}
-
-/// A failure that is like one that is like a third is shown with the third.
-fn point_at_group_leaders(findings: &mut [Finding]) {
-    let mut leaders = HashMap::new();
-    for finding in findings
-        .iter()
-        .filter(|finding| finding.outcome == Outcome::Fail)
-    {
-        let leader = finding.same_cause_as.as_ref().unwrap_or(&finding.id);
-        leaders.entry(finding.id.clone()).or_insert(leader.clone());
-    }
-    for finding in findings {
-        if let Some(leader) = finding
-            .same_cause_as
-            .as_ref()
-            .and_then(|like| leaders.get(like))
-        {
-            finding.same_cause_as = Some(leader.clone());
-        }
-    }
 }
 
 pub fn report_failure(rule: &Rule, failure: &Failure, check: &CheckContext) -> Finding {

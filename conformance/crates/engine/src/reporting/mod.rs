@@ -3,6 +3,7 @@
 mod causes;
 pub mod findings;
 mod finished_rule;
+pub mod grouping;
 pub mod lines;
 pub mod matrix;
 mod saved_test;

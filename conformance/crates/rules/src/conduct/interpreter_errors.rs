@@ -3,7 +3,7 @@ use ocfkit_engine::ANY_VARIATION;
 use ocfkit_engine::diagnostics::{Diagnostic, PossibleCause, find_diagnostics};
 
 use crate::prelude::*;
-use crate::support::configurations::has_sound_configuration;
+use crate::support::configurations::{has_sound_configuration, has_value_of_wrong_type};
 
 pub static RULE: Rule = Rule {
     name: "interpreter-errors",
@@ -13,7 +13,8 @@ pub static RULE: Rule = Rule {
     explanation: "A command that is not found, a bad test, an unbound variable, a traceback or a \
                   panic means that a line did not do what it says, even if the action gives 0. \
                   What may follow from a wrong value or a fault is advice, as is a shell's \
-                  complaint about a file in an ordinary call.",
+                  complaint about a file in an ordinary call. What follows from a value that does \
+                  not fit its parameter's type is left to validate-rejects-bad.",
     builds_on: &[],
     check: Check::EarlierCalls(check),
 };
@@ -109,7 +110,9 @@ fn level_of(
         PossibleCause::UnexpectedValue => {
             // Stumbling over a wrong value is one way to refuse it.
             let is_refusal = call.action == Action::ValidateAll && !call.succeeded();
-            let is_excused = is_refusal || sabotage.is_some_and(Sabotage::targets_basic_utility);
+            let is_excused = is_refusal
+                || has_value_of_wrong_type(context.agent, transcript)
+                || sabotage.is_some_and(Sabotage::targets_basic_utility);
             (!is_excused).then_some(Level::Advice)
         }
     }

@@ -10,4 +10,5 @@ rules! {
     interpreter_errors,
     tool_complaints,
     exit_reasons,
+    no_false_alarms,
 }

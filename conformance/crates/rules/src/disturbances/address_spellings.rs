@@ -47,7 +47,8 @@ fn generate(observed: &Observations) -> Vec<Experiment> {
                     format!("{name}:{how}"),
                     format!("with {name}={value}"),
                 );
-                experiments.push(observed.whole_life_cycle(experiment.set(name, value)));
+                let experiment = experiment.only_a_spelling().set(name, value);
+                experiments.push(observed.whole_life_cycle(experiment));
             }
         }
         if observed
@@ -61,7 +62,8 @@ fn generate(observed: &Observations) -> Vec<Experiment> {
                         "ip link property add dev {} altname enp0s7",
                         quote(given)
                     ))
-                    .set(name, "enp0s7");
+                    .set(name, "enp0s7")
+                    .only_a_spelling();
             experiments.push(experiment.short_life_cycle());
         }
     }

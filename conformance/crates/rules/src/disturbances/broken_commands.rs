@@ -4,9 +4,9 @@
 use ocfkit_driver::sabotage::is_basic_utility;
 use ocfkit_driver::{CommandFault, Sabotage};
 use ocfkit_engine::Launched;
-use ocfkit_sandbox::Exec;
 
 use crate::prelude::*;
+use crate::support::commands::{keywords_of, sabotage};
 
 pub const GENERATOR: DisturbanceGenerator = DisturbanceGenerator {
     target: DisturbanceTarget::Commands,
@@ -18,7 +18,6 @@ const WRAPPERS: [&str; 17] = [
     "sh", "dash", "bash", "ksh", "env", "su", "runuser", "sudo", "setpriv", "setsid", "nohup",
     "nice", "timeout", "xargs", "logger", "python3", "perl",
 ];
-const MAX_KEYWORDS: usize = 5;
 /// A wrong answer from stop costs most, so it comes first.
 const ACTIONS: [Action; 5] = [
     Action::Stop,
@@ -73,17 +72,6 @@ fn generate(observed: &Observations) -> Vec<Experiment> {
     experiments
 }
 
-/// A program on `PATH` goes by its name alone.
-pub fn sabotage(fault: CommandFault, path: &str, keywords: Vec<String>) -> Sabotage {
-    let is_on_path = Exec::PATH.split(':').any(|dir| dir == parent(path));
-    let program = if is_on_path { file_name(path) } else { path };
-    Sabotage {
-        fault,
-        program: program.into(),
-        arguments: keywords,
-    }
-}
-
 /// For what is unlikely, and yet costs a node if stop gets it wrong.
 fn priority_of_rare_fault(action: &Action) -> Priority {
     if *action == Action::Stop {
@@ -125,29 +113,6 @@ fn with_broken_program(observed: &Observations, launch: &Launched) -> Vec<Experi
         }
     }
     experiments
-}
-
-/// The arguments that say what a call does, without the values that it does it to.
-pub fn keywords_of(observed: &Observations, launch: &Launched) -> Vec<String> {
-    let is_keyword = |word: &&String| {
-        let begins_with_letter = word
-            .trim_start_matches('-')
-            .starts_with(|c: char| c.is_ascii_alphabetic());
-        let is_plain = word.chars().all(|c| c.is_ascii_alphabetic() || c == '-');
-        let is_value = observed
-            .agent
-            .parameters
-            .values()
-            .any(|value| value == *word);
-        begins_with_letter && is_plain && !is_value
-    };
-    launch
-        .args
-        .iter()
-        .filter(is_keyword)
-        .take(MAX_KEYWORDS)
-        .cloned()
-        .collect()
 }
 
 fn with_broken_call(launch: &Launched, fault: CommandFault, keywords: Vec<String>) -> Experiment {

@@ -2,6 +2,7 @@
 
 use crate::prelude::*;
 use crate::support::comparisons::compared_values;
+use crate::support::configurations::with_value;
 
 pub const GENERATOR: DisturbanceGenerator = DisturbanceGenerator {
     target: DisturbanceTarget::Values,
@@ -28,13 +29,7 @@ fn generate(observed: &Observations) -> Vec<Experiment> {
             } else {
                 Priority::Medium
             };
-            let experiment = Experiment::new(
-                Impact::MayRefuse,
-                format!("{name}:{value}"),
-                format!("with {name}={value}"),
-            );
-            experiments
-                .push(observed.whole_life_cycle(experiment.priority(priority).set(name, value)));
+            experiments.push(with_value(observed, name, &value, &value).priority(priority));
         }
     }
     experiments

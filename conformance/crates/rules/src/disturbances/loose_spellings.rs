@@ -33,7 +33,7 @@ fn generate(observed: &Observations) -> Vec<Experiment> {
             add("upper-case", value.to_uppercase(), Priority::Medium);
         }
         if value.bytes().all(|byte| byte.is_ascii_digit()) {
-            add("leading-zero", format!("0{value}"), Priority::Medium);
+            add("leading-zero", format!("0{value}"), Priority::High);
         }
         // Whoever pastes a value may take a space with it, and a required one is in every configuration.
         let priority = if parameter.required {

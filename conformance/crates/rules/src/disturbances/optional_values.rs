@@ -5,6 +5,7 @@ use ocfkit_ocf::parse_boolean;
 
 use crate::prelude::*;
 use crate::support::comparisons::compared_values;
+use crate::support::configurations::with_value;
 
 pub const GENERATOR: DisturbanceGenerator = DisturbanceGenerator {
     target: DisturbanceTarget::Values,
@@ -53,13 +54,7 @@ fn generate(observed: &Observations) -> Vec<Experiment> {
             } else {
                 Priority::High
             };
-            let experiment = Experiment::new(
-                Impact::MayRefuse,
-                format!("{name}:{label}"),
-                format!("with {name}={value}"),
-            );
-            experiments
-                .push(observed.whole_life_cycle(experiment.priority(priority).set(name, value)));
+            experiments.push(with_value(observed, name, &label, &value).priority(priority));
         }
         let is_path = observed
             .context

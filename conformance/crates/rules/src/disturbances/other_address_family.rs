@@ -33,7 +33,8 @@ fn generate(observed: &Observations) -> Vec<Experiment> {
             "long-ipv6",
             "with IPv6 addresses in capitals and with leading zeros",
             long_form,
-        ),
+        )
+        .only_a_spelling(),
     ]
 }
 

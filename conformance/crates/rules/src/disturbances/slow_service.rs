@@ -4,8 +4,8 @@
 use ocfkit_driver::CommandFault;
 use ocfkit_sandbox::SLOW_PROGRAM_DELAY;
 
-use super::broken_commands::{keywords_of, sabotage};
 use crate::prelude::*;
+use crate::support::commands::{keywords_of, sabotage};
 
 pub const GENERATOR: DisturbanceGenerator = DisturbanceGenerator {
     target: DisturbanceTarget::Commands,

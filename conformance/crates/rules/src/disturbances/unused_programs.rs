@@ -4,8 +4,8 @@
 use ocfkit_driver::CommandFault;
 use ocfkit_driver::sabotage::is_basic_utility;
 
-use super::broken_commands::sabotage;
 use crate::prelude::*;
+use crate::support::commands::sabotage;
 
 pub const GENERATOR: DisturbanceGenerator = DisturbanceGenerator {
     target: DisturbanceTarget::Commands,

@@ -23,8 +23,19 @@ struct Sample {
 }
 
 fn check(context: &RuleContext) -> RuleResult {
+    // A deeper monitor does all that a shallow one does.
+    let depths = context
+        .agent
+        .metadata
+        .monitors()
+        .map(|monitor| monitor.depth);
+    let deepest = depths.max().filter(|depth| *depth > 0);
     context.in_every_state(|case, state| {
-        let Some(leak) = find_leak(case, state)? else {
+        let step = match state {
+            State::Stopped => Step::Probe,
+            _ => Step::Monitor(deepest),
+        };
+        let Some(leak) = find_leak(case, &step)? else {
             return Ok(());
         };
         let message = format!("each monitor of a {state} resource leaves something behind");
@@ -33,10 +44,10 @@ fn check(context: &RuleContext) -> RuleResult {
     })
 }
 
-fn find_leak(case: &mut Case, state: State) -> RuleResult<Option<String>> {
-    let first = run_batch(case, state)?;
-    let second = run_batch(case, state)?;
-    let third = run_batch(case, state)?;
+fn find_leak(case: &mut Case, step: &Step) -> RuleResult<Option<String>> {
+    let first = run_batch(case, step)?;
+    let second = run_batch(case, step)?;
+    let third = run_batch(case, step)?;
     let grows = |count: fn(&Sample) -> usize| {
         count(&second) >= count(&first) + BATCH && count(&third) >= count(&second) + BATCH
     };
@@ -65,14 +76,9 @@ fn find_leak(case: &mut Case, state: State) -> RuleResult<Option<String>> {
     Ok(None)
 }
 
-fn run_batch(case: &mut Case, state: State) -> RuleResult<Sample> {
-    let action = if state == State::Stopped {
-        Action::Probe
-    } else {
-        Action::Monitor
-    };
+fn run_batch(case: &mut Case, step: &Step) -> RuleResult<Sample> {
     for _ in 0..BATCH {
-        case.call(action.clone())?;
+        case.call(step.clone())?;
     }
     Ok(Sample {
         files: case.machine.sandbox.written_files()?,

@@ -14,7 +14,8 @@ pub static RULE: Rule = Rule {
     explanation: "Pacemaker starts what depends on the resource, and recovers nothing that is \
                   called healthy. Check what each command returns, and that what is found is this \
                   resource and no other. A monitor that shows no sign that its link is down is \
-                  advice, as is an attribute set from a measurement that failed.",
+                  advice, as are an attribute set from a measurement that failed, and a state file \
+                  that a fault of the node keeps start from writing.",
     builds_on: &[
         &start_when_stopped::RULE,
         &probe_when_stopped::RULE,
@@ -48,6 +49,10 @@ fn check(context: &RuleContext, footprint: &Footprint, recording: &Recording) ->
         };
         let missing = missing_parts(context, footprint, usual_host, &observed.host)?;
         if !missing.is_empty() {
+            // The next monitor finds it stopped, and Pacemaker recovers it.
+            let is_only_bookkeeping = missing.are_only_markers()
+                && observed.is(Op::Start)
+                && recording.experiment.impact == Impact::UnfitNode;
             let message = format!(
                 "{} gave {}, but the host lacked {missing}",
                 call.action,
@@ -56,7 +61,8 @@ fn check(context: &RuleContext, footprint: &Footprint, recording: &Recording) ->
             let failure = recording
                 .wrong_result(observed, "an error")
                 .with_message(message)
-                .with_cause(MISREPORTED_STATE);
+                .with_cause(MISREPORTED_STATE)
+                .lowered_if(is_only_bookkeeping, Level::Advice);
             return Err(failure.into());
         }
         expect_dead_link_noticed(footprint, recording, observed)?;

@@ -23,7 +23,10 @@ pub fn compared_values(agent: AgentInfo, parameter: &Parameter) -> Vec<String> {
         let is_plain = value
             .chars()
             .all(|c| c.is_ascii_alphanumeric() || "_-./".contains(c));
-        let is_word = is_plain && value.starts_with(|first: char| first.is_ascii_alphanumeric());
+        // What is left of a pattern such as `127.*` is no value.
+        let is_word = is_plain
+            && value.starts_with(|first: char| first.is_ascii_alphanumeric())
+            && !value.ends_with('.');
         let is_boolean = parse_boolean(&value).is_some() && value.parse::<u8>().is_err();
         if is_word && !is_boolean && !values.contains(&value) {
             values.push(value);

@@ -2,6 +2,7 @@
 
 pub mod addresses;
 pub mod bystanders;
+pub mod commands;
 pub mod comparisons;
 pub mod configurations;
 pub mod data;

@@ -6,7 +6,7 @@ use crate::support::mistakes;
 
 pub static RULE: Rule = Rule {
     name: "start-validates",
-    level: Level::Should,
+    level: Level::Advice,
     summary: "start refuses what validate-all refuses",
     source: "OCF 1.1, Resource Agent Actions: validate-all",
     explanation: "Pacemaker never calls validate-all, so its tests protect a cluster only if \

@@ -1,3 +1,5 @@
+use ocfkit_engine::ANY_VARIATION;
+
 use crate::prelude::*;
 use crate::support::twins::{Twin, naming_parameters};
 
@@ -19,6 +21,10 @@ fn check(context: &RuleContext) -> RuleResult {
     suspects.retain(|parameter| {
         parameter.is_unique_by_itself() && is_shared_with_twins(context, parameter)
     });
+    context.note_attempt(ANY_VARIATION, AttemptResult::Passed);
+    if suspects.is_empty() {
+        return Ok(());
+    }
     let mut twins: Vec<Twin> = naming_parameters(context)
         .into_iter()
         .map(|(parameter, value)| Twin::far(parameter, value))

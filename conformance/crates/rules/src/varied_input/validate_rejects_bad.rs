@@ -4,7 +4,7 @@ use crate::support::mistakes;
 
 pub static RULE: Rule = Rule {
     name: "validate-rejects-bad",
-    level: Level::Should,
+    level: Level::Advice,
     summary: "validate-all rejects a missing required parameter and a value of the wrong type",
     source: "OCF 1.1, Resource Agent Actions: validate-all",
     explanation: "Otherwise the mistake shows only when the resource starts, or at the next \
