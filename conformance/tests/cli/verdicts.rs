@@ -195,6 +195,35 @@ fn a_call_that_gets_no_processor_is_the_hosts_trouble() {
 }
 
 #[test]
+fn a_script_whose_short_commands_get_no_processor_is_the_hosts_trouble() {
+    let counting = "start() {
+        taskset -cp 0 $$
+        while :; do sh -c 'n=0; while [ $n -lt 10000 ]; do n=$((n + 1)); done'; done
+    }";
+    let options = [
+        "--timeout",
+        "start=2s",
+        "--only",
+        "within-timeout,start-when-stopped",
+    ];
+    // In sessions of their own, since the kernel may share the processor out by session.
+    let spin = ["taskset", "-c", "0", "sh", "-c", "while :; do :; done"];
+    let rival = || {
+        std::process::Command::new("setsid")
+            .args(spin)
+            .spawn()
+            .unwrap()
+    };
+    let rivals: Vec<_> = (0..5).map(|_| rival()).collect();
+    let subject = std::panic::catch_unwind(|| check_incomplete(counting, &options));
+    for mut rival in rivals {
+        rival.kill().unwrap();
+        rival.wait().unwrap();
+    }
+    assert_obstacle(&subject.unwrap(), "this host is overloaded");
+}
+
+#[test]
 fn a_call_that_was_short_of_a_processor_gets_the_time_back() {
     // Five processes share one processor for the whole limit, so each waits for four fifths of it.
     let crowd = "taskset -cp 0 $$; rivals=; for n in 1 2 3 4; do while :; do :; done & rivals=\"$rivals $!\"; done

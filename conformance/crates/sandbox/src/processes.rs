@@ -226,6 +226,16 @@ pub fn longest_wait_for_cpu(group: i32) -> Duration {
     Duration::from_nanos(longest)
 }
 
+/// How long all descendants have run, with the children that they have reaped.
+pub fn processor_time() -> Duration {
+    let mut ticks = 0;
+    for Descendant { stat, .. } in descendants() {
+        ticks += stat.utime + stat.stime;
+        ticks += (stat.cutime + stat.cstime).unsigned_abs();
+    }
+    Duration::from_millis(ticks * 1000 / procfs::ticks_per_second())
+}
+
 /// What tells whether a thread can run, and whether it has run between two looks.
 #[derive(PartialEq)]
 pub struct ThreadState {

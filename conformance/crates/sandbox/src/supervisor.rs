@@ -301,7 +301,7 @@ impl Supervisor {
                 break Ok(exit);
             }
             if time_left.is_zero() {
-                let was_starved = self.was_starved(raw_pid, options.timeout, stopwatch);
+                let was_starved = self.was_starved(raw_pid, options.timeout, stopwatch, wait_meter);
                 break was_starved.map(|was_starved| Exit {
                     was_starved,
                     ..Termination::TimedOut.into()
@@ -383,8 +383,16 @@ impl Supervisor {
     }
 
     /// Whether a program whose time is up might have made it on a host that is less busy.
-    fn was_starved(&mut self, pid: i32, timeout: Duration, stopwatch: Stopwatch) -> Result<bool> {
-        let mut lost_time = processes::longest_wait_for_cpu(pid);
+    fn was_starved(
+        &mut self,
+        pid: i32,
+        timeout: Duration,
+        stopwatch: Stopwatch,
+        wait_meter: &WaitMeter,
+    ) -> Result<bool> {
+        // The waits of children that have ended show only as time in which it neither slept nor ran.
+        let unexplained = timeout.saturating_sub(wait_meter.waited() + processes::processor_time());
+        let mut lost_time = processes::longest_wait_for_cpu(pid).max(unexplained);
         if lost_time <= timeout / 2 {
             return Ok(false);
         }
