@@ -395,6 +395,40 @@ fn a_serves_command_that_never_succeeds_fails_one_rule_and_blocks_no_other() {
     assert_eq!(result(&subject, "stop-when-promoted")["outcome"], "pass");
 }
 
+#[test]
+fn a_monitor_is_not_blamed_for_a_service_that_ends_after_it_has_looked() {
+    let body = r#"
+        required=state state=$OCF_RESKEY_state optional=brief=false
+        running() { [ -s "$state" ] && pgrep -F "$state" -r R,S,D >/dev/null; }
+        start() { running || { setsid sleep 1000 >/dev/null 2>&1 & echo $! >"$state"; }; }
+        stop() { while running; do pkill -F "$state"; done; rm -f "$state"; }
+        monitor() {
+            running || return 7
+            [ "$OCF_RESKEY_brief" != true ] || stop
+        }"#;
+    let subject = check(body, "started-means-there", &STATE);
+    assert!(tried(&subject).contains(&"brief:true"), "{subject}");
+    let blamed = failing_ids(&subject);
+    assert!(!blamed.iter().any(|id| id.contains("brief")), "{blamed:?}");
+}
+
+#[test]
+fn a_list_of_arguments_may_be_split_at_its_spaces() {
+    let outcome_with = |name: &str| {
+        let body = format!(
+            r#"{FLAG}
+            optional={name}
+            start() {{ touch $OCF_RESKEY_{name} && : >"$state"; }}"#
+        );
+        let value = format!("{name}={{dir}}/job");
+        let options = [&STATE[..], &["-o", &value]].concat();
+        let subject = check(&body, "awkward-path", &options);
+        result(&subject, "awkward-path")["outcome"].clone()
+    };
+    assert_eq!(outcome_with("job"), "fail");
+    assert_eq!(outcome_with("job_args"), "pass");
+}
+
 fn run_steps(start: &str, steps: &[&str]) -> CommandOutput {
     let scratch = Scratch::new();
     let agent = write_agent(&scratch, &format!("{FLAG}; start() {{ {start}; }}"));

@@ -78,6 +78,13 @@ impl Recording {
         &self.calls[index.saturating_sub(1)]
     }
 
+    /// The host as the call at `index` found it, if the step before it was a call too.
+    pub fn host_before(&self, index: usize) -> Option<&HostState> {
+        let previous = &self.calls[index.checked_sub(1)?];
+        let is_adjacent = previous.entry + 1 == self.calls[index].entry;
+        is_adjacent.then_some(&previous.host)
+    }
+
     /// The start that succeeded before the call at `index`, if there has been no stop since.
     pub fn start_before(&self, index: usize) -> Option<&ObservedCall> {
         let last = self.calls[..index]

@@ -48,7 +48,7 @@ fn check(context: &RuleContext, footprint: &Footprint, recording: &Recording) ->
             }
         };
         let missing = missing_parts(context, footprint, usual_host, &observed.host)?;
-        if !missing.is_empty() {
+        if !missing.is_empty() && !has_ended_during_monitor(recording, index) {
             // The next monitor finds it stopped, and Pacemaker recovers it.
             let is_only_bookkeeping = missing.are_only_markers()
                 && observed.is(Op::Start)
@@ -69,6 +69,15 @@ fn check(context: &RuleContext, footprint: &Footprint, recording: &Recording) ->
         expect_no_guessed_attribute(context, footprint, recording, observed)?;
     }
     Ok(())
+}
+
+/// The service may have ended after monitor had looked, so only the next monitor has to know.
+fn has_ended_during_monitor(recording: &Recording, index: usize) -> bool {
+    let observed = &recording.calls[index];
+    let was_running = recording
+        .host_before(index)
+        .is_some_and(|host| !host.processes.is_empty());
+    observed.call.action.is_monitor() && was_running && observed.host.processes.is_empty()
 }
 
 fn has_kernel_state(host: &HostState) -> bool {

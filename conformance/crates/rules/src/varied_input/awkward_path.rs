@@ -25,10 +25,19 @@ pub static RULE: Rule = Rule {
     check: Check::Stress(check),
 };
 
+/// A parameter whose name ends in one of these is split at spaces on purpose.
+const WORD_LIST_ENDINGS: [&str; 6] = [
+    "args",
+    "arguments",
+    "opts",
+    "options",
+    "params",
+    "parameters",
+];
+
 fn check(context: &RuleContext) -> RuleResult {
     let mut parameters: Vec<&PathParameter> = context.first_life_cycle.paths.iter().collect();
-    parameters
-        .retain(|parameter| parameter.path.starts_with(DIR) && parameter.arguments.is_empty());
+    parameters.retain(|parameter| parameter.path.starts_with(DIR) && !is_list_of_words(parameter));
     if parameters.is_empty() {
         return NotPassed::inapplicable("no parameter is a path in {dir}");
     }
@@ -53,6 +62,14 @@ fn check(context: &RuleContext) -> RuleResult {
         case.expect_whole_life_cycle()
             .in_circumstances(&experiment.circumstances)
     })
+}
+
+fn is_list_of_words(parameter: &PathParameter) -> bool {
+    let name = parameter.name.to_lowercase();
+    let is_named_so = WORD_LIST_ENDINGS
+        .iter()
+        .any(|ending| name.ends_with(ending));
+    is_named_so || !parameter.arguments.is_empty()
 }
 
 /// Such a path, as in a command line, has to stay as it is there.
