@@ -176,7 +176,7 @@ pub fn dirs_of_open_files() -> BTreeSet<PathBuf> {
     dirs
 }
 
-/// The working directories of the sandbox's processes that are not root's, such as a database's.
+/// The directories in which a process works and that root does not own, such as a database's.
 pub fn working_dirs_of_services() -> BTreeSet<PathBuf> {
     let mut dirs = BTreeSet::new();
     for process in descendants() {
