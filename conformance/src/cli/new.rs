@@ -1,18 +1,19 @@
 //! `ocfkit new`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
-use ocfkit_scaffold::{Language, SdkSource, Template};
+use anyhow::{Context, Result, ensure};
+use ocfkit_scaffold::{Language, Risks, SdkSource, Template, Update};
 use ocfkit_source::text::{printable, quote};
 
 use super::terminal::print;
 
-/// Write a new agent project
+/// Write a new agent project, or update the SDK of one
 #[derive(clap::Args)]
 pub struct NewCommand {
     /// The directory to create; its name is the agent's
-    name: PathBuf,
+    #[arg(required_unless_present = "update_sdk")]
+    name: Option<PathBuf>,
     /// What it is written in
     #[arg(short, long, default_value = "rust")]
     language: Language,
@@ -25,13 +26,27 @@ pub struct NewCommand {
     /// Take the SDK from this directory
     #[arg(long, value_name = "DIR", conflicts_with = "sdk_git")]
     sdk_path: Option<PathBuf>,
+    /// In a project: replace its copy of the SDK with the one in this ocfkit, and change nothing else
+    #[arg(long, conflicts_with_all = ["name", "language", "template", "sdk_git", "sdk_path"])]
+    update_sdk: bool,
+    /// Update even a copy that is newer, or that was edited; an edited one is kept beside the new one
+    #[arg(long, requires = "update_sdk", conflicts_with = "name")]
+    force: bool,
 }
 
 impl NewCommand {
     pub fn run(self) -> Result<u8> {
-        let sdk = match (self.sdk_git, self.sdk_path) {
-            (Some(url), _) => SdkSource::Git(url),
-            (None, Some(dir)) => SdkSource::Path(dir),
+        match &self.name {
+            Some(name) => self.create(name)?,
+            None => self.update()?,
+        }
+        Ok(0)
+    }
+
+    fn create(&self, name: &Path) -> Result<()> {
+        let sdk = match (&self.sdk_git, &self.sdk_path) {
+            (Some(url), _) => SdkSource::Git(url.clone()),
+            (None, Some(dir)) => SdkSource::Path(dir.clone()),
             (None, None) => SdkSource::Embedded,
         };
         let is_rust = self.language == Language::Rust;
@@ -43,16 +58,58 @@ impl NewCommand {
             is_rust || self.template != Template::Replicated,
             "the election is part of the SDK, so this template needs Rust; for a script, use --template promotable"
         );
-        ocfkit_scaffold::create(&self.name, self.language, self.template, &sdk)?;
+        ocfkit_scaffold::create(name, self.language, self.template, &sdk)?;
 
-        let dir = printable(&quote(&self.name.to_string_lossy()));
-        let script = self.name.file_name().unwrap_or_default().to_string_lossy();
+        let dir = printable(&quote(&name.to_string_lossy()));
+        let script = name.file_name().unwrap_or_default().to_string_lossy();
         let agent_file = if is_rust { "src/main.rs" } else { &script };
         let first_command = if is_rust { "cargo test" } else { "make lint" };
         print(&format!(
             "Created {dir}. The agent is its file {agent_file}. Next:\n\n  \
              cd {dir}\n  {first_command}\n  ocfkit check\n"
         ))?;
-        Ok(0)
+        Ok(())
     }
+
+    fn update(&self) -> Result<()> {
+        let here = std::env::current_dir().context("cannot find the current directory")?;
+        let risks = if self.force {
+            Risks::Accept
+        } else {
+            Risks::Refuse
+        };
+        let update = ocfkit_scaffold::update_sdk(&here, risks)?;
+        print(&describe(&update, &here))?;
+        Ok(())
+    }
+}
+
+fn describe(update: &Update, here: &Path) -> String {
+    let show = |path: &Path| {
+        let short = path.strip_prefix(here).ok().filter(|_| path != here);
+        printable(&short.unwrap_or(path).to_string_lossy())
+    };
+    let dir = show(&update.dir);
+    let sdk = &update.sdk;
+    let Some(replacement) = &update.replacement else {
+        return format!("{dir} is already {sdk}.\n");
+    };
+
+    let mut text = format!("{dir} is now {sdk}.\n");
+    if let Some(previous) = replacement
+        .previous
+        .as_ref()
+        .filter(|previous| *previous != sdk)
+    {
+        text += &format!("It was {previous}.\n");
+    }
+    if let Some(kept_in) = &replacement.kept_in {
+        let kept_in = show(kept_in);
+        text += &format!("The old copy, with any edits of yours, is kept in {kept_in}.\n");
+    }
+    text += "Next:\n\n";
+    if replacement.lock_file_may_be_stale {
+        text += "  cargo update --workspace    # fits Cargo.lock to this SDK's dependencies\n";
+    }
+    text + "  cargo test\n  ocfkit check\n"
 }

@@ -1,14 +1,13 @@
 //! Checks the name of a project, and puts its files on disk.
 
-use std::fs::{self, File};
-use std::io::{self, Write};
-use std::os::unix::fs::OpenOptionsExt;
+use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
 use crate::options::{Language, SdkSource, Template};
-use crate::render::{ProjectFile, render_project};
+use crate::render::{VENDOR_DIR, render_project};
+use crate::sdk::InstalledSdk;
 
 const MAX_NAME_LENGTH: usize = 64;
 /// Names that Cargo or Rust keep for themselves, or that the project's dependencies have.
@@ -30,7 +29,7 @@ const RESERVED_IN_RUST: [&str; 15] = [
     "ocf-sdk-derive",
 ];
 /// A script is named for its project, and lies beside these files.
-const RESERVED_FOR_SCRIPTS: [&str; 2] = ["Makefile", "stubs"];
+const RESERVED_FOR_SCRIPTS: [&str; 3] = ["Makefile", "dist", "stubs"];
 
 /// Writes the project to `dir`, which must not exist. Either all of it appears, or nothing.
 pub fn create(dir: &Path, language: Language, template: Template, sdk: &SdkSource) -> Result<()> {
@@ -56,11 +55,14 @@ pub fn create(dir: &Path, language: Language, template: Template, sdk: &SdkSourc
         .tempdir_in(&parent)
         .with_context(cannot_create)?;
     let draft = staging.path().join(name.as_ref());
+    let cannot_write = || format!("cannot write in {}", dir.display());
     for file in render_project(&name, language, template, sdk)? {
-        let is_agent_script = file.path == name;
-        let mode = if is_agent_script { 0o777 } else { 0o666 };
-        write_file(&draft, &file, mode)
-            .with_context(|| format!("cannot write in {}", dir.display()))?;
+        file.write_in(&draft).with_context(cannot_write)?;
+    }
+    if sdk.is_vendored_in(language) {
+        InstalledSdk::render()?
+            .write_in(&draft.join(VENDOR_DIR))
+            .with_context(cannot_write)?;
     }
     // Making the directory first fails if someone else just has, which a rename alone might not.
     fs::create_dir(dir).with_context(cannot_create)?;
@@ -87,15 +89,4 @@ fn check_name(name: &str, language: Language) -> Result<()> {
         ),
     }
     Ok(())
-}
-
-fn write_file(project_dir: &Path, file: &ProjectFile, mode: u32) -> io::Result<()> {
-    let path = project_dir.join(&file.path);
-    fs::create_dir_all(path.parent().unwrap_or(project_dir))?;
-    let mut created = File::options()
-        .write(true)
-        .create_new(true)
-        .mode(mode)
-        .open(&path)?;
-    created.write_all(file.text.as_bytes())
 }

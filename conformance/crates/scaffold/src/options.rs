@@ -55,3 +55,9 @@ pub enum SdkSource {
     /// The SDK's directory, or a checkout of ocfkit.
     Path(PathBuf),
 }
+
+impl SdkSource {
+    pub(crate) fn is_vendored_in(&self, language: Language) -> bool {
+        language == Language::Rust && matches!(self, Self::Embedded)
+    }
+}
