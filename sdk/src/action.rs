@@ -1,5 +1,8 @@
 //! The actions with which an agent is called.
 
+/// The action with which the SDK calls the agent for a repair in the background.
+pub const REPAIR_ACTION: &str = "ocf-sdk-repair";
+
 /// The action that the command line names.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Action {

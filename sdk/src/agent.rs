@@ -10,7 +10,7 @@ pub trait Agent: Parameters + Send + Sync + 'static {
     ///
     /// It serves every monitor and probe, and runs before and after every effect. The software may
     /// be absent, since every node is probed. While the SDK waits for an effect, a failed state or
-    /// an error means "not yet".
+    /// an error means "not yet", unless the error is [final](crate::Error::into_final).
     fn observe(&self, cx: &Context) -> Result<State>;
 
     /// Sets the service going, unpromoted.
@@ -18,6 +18,14 @@ pub trait Agent: Parameters + Send + Sync + 'static {
     /// It is called only when the resource is stopped and both checks have passed. It need not
     /// wait: the SDK observes until the resource is running.
     fn start(&self, cx: &Context) -> Result;
+
+    /// What is left to do once the service is running, such as announcing an address.
+    ///
+    /// It follows each call of [`start`](Self::start), and a migration to this node. An error fails
+    /// the action; for work that may fail, use [`Context::warn_on_error`].
+    fn after_start(&self, _cx: &Context) -> Result {
+        Ok(())
+    }
 
     /// Ends the service, by force if need be, before [`Context::deadline`].
     ///

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use crate::backend::ClusterBackend;
 use crate::cluster_xml::{self, NodeState};
+use crate::value::parse_boolean;
 use crate::{Command, Context, Error, Output, Result};
 
 const EXIT_USAGE: i32 = 64;
@@ -12,6 +13,9 @@ const EXIT_NO_SUCH_OBJECT: i32 = 105;
 const EXIT_UNKNOWN_TO_DAEMON: i32 = 78;
 
 /// Where an attribute is kept. The text is a node's name, such as [`Context::node`].
+///
+/// In a bundle with `container-attribute-target=host`, the transient and permanent attributes of a
+/// container are kept with [its host](Context::host_of), where Pacemaker reads them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Scope<'a> {
@@ -36,6 +40,34 @@ impl Scope<'_> {
 impl Context {
     /// An attribute's value, if it has one.
     pub fn attribute(&self, scope: Scope, name: &str) -> Result<Option<String>> {
+        self.at_target(scope, |scope| self.read_exactly_at(scope, name))
+    }
+
+    /// Sets an attribute.
+    ///
+    /// Before 2.1.8, Pacemaker turns a tab in the value into spaces, and a line end into `\n`. Keep
+    /// apostrophes out of all but private attributes: with one in the CIB, a node of a later
+    /// release cannot join the cluster.
+    pub fn set_attribute(&self, scope: Scope, name: &str, value: &str) -> Result {
+        self.at_target(scope, |scope| self.set_exactly_at(scope, name, value))
+    }
+
+    /// Deletes an attribute, if it is set.
+    pub fn delete_attribute(&self, scope: Scope, name: &str) -> Result {
+        self.at_target(scope, |scope| self.delete_exactly_at(scope, name))
+    }
+
+    /// Does the work with the scope in which Pacemaker would look for the attribute.
+    fn at_target<T>(&self, scope: Scope, work: impl FnOnce(Scope) -> T) -> T {
+        match scope {
+            Scope::Transient(node) => work(Scope::Transient(&self.host_of(node))),
+            Scope::Permanent(node) => work(Scope::Permanent(&self.host_of(node))),
+            Scope::Private(_) | Scope::Cluster => work(scope),
+        }
+    }
+
+    /// Like the next two, this takes a node of a bundle for itself, and not for its host.
+    pub(crate) fn read_exactly_at(&self, scope: Scope, name: &str) -> Result<Option<String>> {
         if let ClusterBackend::Memory { attributes, .. } = self.cluster_backend() {
             return Ok(attributes.lock().get(&scope.memory_key(name)).cloned());
         }
@@ -47,12 +79,7 @@ impl Context {
         Ok(value.filter(|value| !value.is_empty()))
     }
 
-    /// Sets an attribute.
-    ///
-    /// Before 2.1.8, Pacemaker turns a tab in the value into spaces, and a line end into `\n`. Keep
-    /// apostrophes out of all but private attributes: with one in the CIB, a node of a later
-    /// release cannot join the cluster.
-    pub fn set_attribute(&self, scope: Scope, name: &str, value: &str) -> Result {
+    pub(crate) fn set_exactly_at(&self, scope: Scope, name: &str, value: &str) -> Result {
         if let ClusterBackend::Memory { attributes, .. } = self.cluster_backend() {
             attributes
                 .lock()
@@ -62,8 +89,7 @@ impl Context {
         update(self.attribute_tool(scope, name), value)
     }
 
-    /// Deletes an attribute, if it is set.
-    pub fn delete_attribute(&self, scope: Scope, name: &str) -> Result {
+    pub(crate) fn delete_exactly_at(&self, scope: Scope, name: &str) -> Result {
         if let ClusterBackend::Memory { attributes, .. } = self.cluster_backend() {
             attributes.lock().remove(&scope.memory_key(name));
             return Ok(());
@@ -72,7 +98,7 @@ impl Context {
         Ok(())
     }
 
-    /// The nodes that this one can reach, itself included, sorted by name.
+    /// The full nodes that this one can reach, sorted by name. A full node counts itself.
     pub fn members(&self) -> Result<Vec<String>> {
         let mut nodes = match self.cluster_backend() {
             ClusterBackend::Memory { members, .. } => members.clone(),
@@ -85,9 +111,28 @@ impl Context {
         Ok(nodes)
     }
 
+    /// The [`members`](Self::members), and the Remote nodes, guests and containers of bundles that
+    /// are connected, sorted by name.
+    pub fn online_nodes(&self) -> Result<Vec<String>> {
+        let mut nodes = self.members()?;
+        for node in self.node_states()? {
+            if node.is_online_remote {
+                nodes.push(node.name);
+            }
+        }
+        nodes.sort();
+        Ok(nodes)
+    }
+
+    /// Every node of the cluster, online or not.
+    pub fn all_nodes(&self) -> Result<Vec<String>> {
+        let nodes = self.node_states()?;
+        Ok(nodes.into_iter().map(|node| node.name).collect())
+    }
+
     /// Has the attribute daemon write all transient attributes to the CIB again.
     pub(crate) fn rewrite_attributes(&self) -> Result {
-        if matches!(self.cluster_backend(), ClusterBackend::Tools) {
+        if !self.is_in_test() {
             self.tool("attrd_updater").arg("--refresh").run()?;
         }
         Ok(())
@@ -96,8 +141,7 @@ impl Context {
     /// Sets a cluster property. A new one goes into a set of its own, since tools expect only
     /// Pacemaker's in the usual set.
     pub(crate) fn set_own_property(&self, name: &str, value: &str) -> Result {
-        let is_in_memory = matches!(self.cluster_backend(), ClusterBackend::Memory { .. });
-        if is_in_memory || self.attribute(Scope::Cluster, name)?.is_some() {
+        if self.is_in_test() || self.attribute(Scope::Cluster, name)?.is_some() {
             return self.set_attribute(Scope::Cluster, name, value);
         }
         let tool = self.attribute_tool(Scope::Cluster, name);
@@ -105,20 +149,35 @@ impl Context {
     }
 
     /// Whether a node that is lost gets fenced before its resources are recovered.
-    pub(crate) fn has_fencing(&self) -> Result<bool> {
+    pub fn has_fencing(&self) -> Result<bool> {
+        if self.is_in_test() {
+            let value = self.attribute(Scope::Cluster, "stonith-enabled")?;
+            return Ok(value.as_deref().and_then(parse_boolean) != Some(false));
+        }
         let properties = self.read_cib_section("crm_config")?;
         Ok(!cluster_xml::disables_fencing(&properties))
     }
 
     pub(crate) fn has_quorum(&self) -> Result<bool> {
+        if self.is_in_test() {
+            return Ok(true);
+        }
         let answer = self.tool("crm_node").arg("--quorum").run()?;
         Ok(answer.trim() == "1")
     }
 
     /// Every node of the cluster, as the status section has it.
     pub(crate) fn node_states(&self) -> Result<Vec<NodeState>> {
+        if let ClusterBackend::Memory { members, .. } = self.cluster_backend() {
+            return Ok(members.iter().map(|name| NodeState::member(name)).collect());
+        }
         let status = self.read_cib_section("status")?;
         Ok(cluster_xml::parse_node_states(&status))
+    }
+
+    /// Whether the cluster is a test's, in memory.
+    pub(crate) fn is_in_test(&self) -> bool {
+        matches!(self.cluster_backend(), ClusterBackend::Memory { .. })
     }
 
     fn read_cib_section(&self, section: &str) -> Result<String> {

@@ -18,6 +18,17 @@ pub struct NodeState {
     pub is_expected: bool,
 }
 
+impl NodeState {
+    /// A full node that is up.
+    pub fn member(name: &str) -> Self {
+        Self {
+            name: name.into(),
+            is_online_remote: false,
+            is_expected: true,
+        }
+    }
+}
+
 /// Reads the status section of the CIB.
 pub fn parse_node_states(xml: &str) -> Vec<NodeState> {
     let mut states = Vec::new();

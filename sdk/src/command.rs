@@ -1,20 +1,23 @@
 //! Commands that end by the deadline.
 
-use std::env;
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, PipeReader, PipeWriter};
 use std::os::unix::fs::{FileExt, PermissionsExt};
+use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, ExitStatus, Stdio};
+use std::{env, panic, thread};
 
 use rustix::fs::{MemfdFlags, SealFlags, fcntl_add_seals, memfd_create};
 use rustix::process::Signal;
 use uzers::User;
 use uzers::os::unix::UserExt;
 
+use crate::backend::CommandBackend;
+use crate::fakes::{Answer, CommandCall, Responder};
 use crate::sys::{self, Attachment};
-use crate::{Context, Error, Result, process};
+use crate::{Context, Error, Explain, Output, Result, process};
 
 const MAX_OUTPUT_BYTES: u64 = 16 << 20;
 const DEFAULT_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
@@ -42,20 +45,18 @@ pub struct Command {
     input: Vec<u8>,
 }
 
-/// How a command ended.
-#[derive(Debug)]
-pub struct Output {
-    name: String,
-    status: ExitStatus,
-    stdout: String,
-    stderr: String,
-}
-
 /// The standard streams of a child.
 pub(crate) struct Streams {
     pub stdin: Stdio,
     pub stdout: Stdio,
     pub stderr: Stdio,
+}
+
+/// Where a command's input comes from and its output goes, if that is another command.
+#[derive(Default)]
+struct Pipes {
+    stdin: Option<PipeReader>,
+    stdout: Option<PipeWriter>,
 }
 
 impl Context {
@@ -84,6 +85,13 @@ impl Command {
         self.args
             .extend(args.into_iter().map(|arg| arg.as_ref().into()));
         self
+    }
+
+    /// Adds the argument `NAME=VALUE`, such as `--config=/etc/web.conf`.
+    pub fn option(self, name: &str, value: impl AsRef<OsStr>) -> Self {
+        let mut arg = OsString::from(format!("{name}="));
+        arg.push(value);
+        self.arg(arg)
     }
 
     /// Sets an environment variable.
@@ -119,11 +127,18 @@ impl Command {
 
     /// Checks, without running it, that this host has the program, the user and the directory.
     pub fn check(&self) -> Result {
-        if self.locate().is_none() {
+        let is_faked_as_installed = match self.cx.command_backend() {
+            CommandBackend::Host => None,
+            CommandBackend::Test { fakes, .. } => fakes.lock().has_program(&self.name()),
+        };
+        if !is_faked_as_installed.unwrap_or_else(|| self.locate().is_some()) {
             return Err(Error::host(format!(
                 "{} is not installed, or not executable",
                 self.program.display()
             )));
+        }
+        if is_faked_as_installed.is_some() {
+            return Ok(());
         }
         if !self.dir.is_dir() {
             return Err(Error::host(format!(
@@ -143,6 +158,89 @@ impl Command {
 
     /// Runs it and returns how it ended, whatever the exit code.
     pub fn output(self) -> Result<Output> {
+        self.output_through(Pipes::default())
+    }
+
+    /// Runs both, with this one's standard output as the input of the next, as for a dump that is
+    /// loaded at once. It returns the output of the next, and is an error if either fails.
+    ///
+    /// The pipe carries any amount. In a test, a faked command neither reads nor writes it.
+    pub fn pipe_to(self, next: Command) -> Result<String> {
+        let (reader, writer) = io::pipe()?;
+        let writing_end = Pipes {
+            stdout: Some(writer),
+            ..Pipes::default()
+        };
+        let reading_end = Pipes {
+            stdin: Some(reader),
+            ..Pipes::default()
+        };
+        let writing = thread::spawn(move || self.output_through(writing_end)?.into_stdout());
+        let read = next
+            .output_through(reading_end)
+            .and_then(Output::into_stdout);
+        let written = writing
+            .join()
+            .unwrap_or_else(|payload| panic::resume_unwind(payload));
+        match (written, read) {
+            // Either failure may be the cause of the other.
+            (Err(first), Err(second)) => Err(second).explain(first),
+            (written, read) => written.and(read),
+        }
+    }
+
+    fn output_through(self, pipes: Pipes) -> Result<Output> {
+        let name = self.name();
+        let output = match self.begin()? {
+            Answer::Real => self.run_real_program(pipes)?,
+            Answer::Exit {
+                code,
+                stdout,
+                stderr,
+            } => Output {
+                name: self.name(),
+                status: ExitStatus::from_raw(i32::from(code) << 8),
+                stdout,
+                stderr,
+            },
+            Answer::Timeout => return Err(Error::timeout(format!("timed out waiting for {name}"))),
+            Answer::NotInstalled => return Err(self.spawn_error(ErrorKind::NotFound.into())),
+        };
+        self.cx
+            .debug(format_args!("{name} ended with {}", output.status));
+        for (stream, text) in [("stdout", &output.stdout), ("stderr", &output.stderr)] {
+            if !text.is_empty() {
+                self.cx.trace(format_args!("{stream}: {text}"));
+            }
+        }
+        Ok(output)
+    }
+
+    /// Notes the command in the trace and in a test, and finds out whether that fakes it.
+    fn begin(&self) -> Result<Answer> {
+        let args = self.args.iter().map(|arg| arg.to_string_lossy().into());
+        let call = CommandCall {
+            program: self.name(),
+            args: args.collect(),
+            input: String::from_utf8_lossy(&self.input).into(),
+        };
+        self.cx.trace(format_args!("running {}", call.line()));
+        let CommandBackend::Test { fakes, .. } = self.cx.command_backend() else {
+            return Ok(Answer::Real);
+        };
+        fakes.lock().calls.push(call.clone());
+        let responder = fakes.lock().find(&call);
+        match responder {
+            Some(Responder::Fixed(answer)) => Ok(answer),
+            Some(Responder::Computed(respond)) => Ok(respond(&call)),
+            None => {
+                let message = format!("the test has no fake for: {}", call.line());
+                Err(Error::attempt(message).into_final())
+            }
+        }
+    }
+
+    fn run_real_program(&self, pipes: Pipes) -> Result<Output> {
         // Files rather than pipes: a daemon that inherits them can neither hold us up nor die of
         // SIGPIPE.
         let stdin = create_memory_file()?;
@@ -150,8 +248,8 @@ impl Command {
         let stderr = create_memory_file()?;
         stdin.write_all_at(&self.input, 0)?;
         let streams = Streams {
-            stdin: stdin.into(),
-            stdout: stdout.try_clone()?.into(),
+            stdin: pipes.stdin.map_or(stdin.into(), Stdio::from),
+            stdout: pipes.stdout.map_or(stdout.try_clone()?.into(), Stdio::from),
             stderr: stderr.try_clone()?.into(),
         };
         let mut child = self.spawn(streams, Attachment::Attached)?;
@@ -162,8 +260,6 @@ impl Command {
                 return Err(error);
             }
         };
-        self.cx
-            .debug(format_args!("{} ended with {status}", self.name()));
         Ok(Output {
             name: self.name(),
             status,
@@ -219,7 +315,19 @@ impl Command {
             .into_owned()
     }
 
-    pub(crate) fn spawn(&self, streams: Streams, attachment: Attachment) -> Result<Child> {
+    /// Starts it in a session of its own. No fake can stand in for that.
+    pub(crate) fn spawn_detached(&self, streams: Streams) -> Result<Child> {
+        match self.begin()? {
+            Answer::Real => self.spawn(streams, Attachment::Detached),
+            Answer::NotInstalled => Err(self.spawn_error(ErrorKind::NotFound.into())),
+            Answer::Exit { .. } | Answer::Timeout => Err(Error::attempt(format!(
+                "{} is a daemon, whose fake must be Answer::Real or Answer::NotInstalled",
+                self.name()
+            ))),
+        }
+    }
+
+    fn spawn(&self, streams: Streams, attachment: Attachment) -> Result<Child> {
         let mut command = std::process::Command::new(&self.program);
         command.args(&self.args).current_dir(&self.dir);
         command
@@ -236,14 +344,16 @@ impl Command {
         }
         command.envs(self.env.iter().cloned());
         sys::set_user_and_session(&mut command, user.as_ref(), attachment)?;
-        command.spawn().map_err(|error| {
-            let message = format!("cannot run {}: {error}", self.program.display());
-            if error.kind() == ErrorKind::NotFound {
-                Error::host(message)
-            } else {
-                Error::attempt(message)
-            }
-        })
+        command.spawn().map_err(|error| self.spawn_error(error))
+    }
+
+    fn spawn_error(&self, error: io::Error) -> Error {
+        let message = format!("cannot run {}: {error}", self.program.display());
+        if error.kind() == ErrorKind::NotFound {
+            Error::host(message)
+        } else {
+            Error::attempt(message)
+        }
     }
 }
 
@@ -290,39 +400,5 @@ fn kill_with_descendants(mut child: Child) {
         process.signal(Signal::KILL);
     }
     // It may be stuck in the kernel, so nothing waits for it here.
-    std::thread::spawn(move || child.wait());
-}
-
-impl Output {
-    /// The exit code, or `None` if a signal ended it.
-    pub fn code(&self) -> Option<i32> {
-        self.status.code()
-    }
-
-    /// Whether the exit code was 0.
-    pub fn success(&self) -> bool {
-        self.status.success()
-    }
-
-    /// What it wrote to standard output.
-    pub fn stdout(&self) -> &str {
-        &self.stdout
-    }
-
-    /// What it wrote to standard error.
-    pub fn stderr(&self) -> &str {
-        &self.stderr
-    }
-
-    pub(crate) fn into_stdout(self) -> Result<String> {
-        if self.success() {
-            return Ok(self.stdout);
-        }
-        let mut lines = self.stdout.lines().chain(self.stderr.lines());
-        let cause = match lines.rfind(|line| !line.trim().is_empty()) {
-            Some(last_line) => last_line.into(),
-            None => self.status.to_string(),
-        };
-        Err(Error::attempt(format!("{} failed: {cause}", self.name)))
-    }
+    thread::spawn(move || child.wait());
 }

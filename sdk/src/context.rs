@@ -4,12 +4,15 @@
 //! [`Context`].
 
 use std::collections::BTreeMap;
+use std::fmt::Display;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use crate::action::Action;
-use crate::backend::{ClusterBackend, LogBackend};
+use crate::backend::{Cancellation, ClusterBackend, CommandBackend, LogBackend, Shared};
+use crate::trace::{Trace, TraceRequest};
 use crate::value::parse_boolean;
 use crate::{Error, Result, files, sys};
 
@@ -22,6 +25,7 @@ pub(crate) const FEATURE_SET_VARIABLE: &str = "OCF_RESKEY_crm_feature_set";
 pub(crate) type RawParameters = BTreeMap<String, String>;
 
 /// How the agent was called.
+#[derive(Clone)]
 pub(crate) struct Invocation {
     pub agent_name: &'static str,
     pub action_name: String,
@@ -30,6 +34,7 @@ pub(crate) struct Invocation {
     /// It applies if the cluster gives no timeout.
     pub advertised_timeout: Duration,
     pub cluster: ClusterBackend,
+    pub commands: CommandBackend,
     pub log: LogBackend,
 }
 
@@ -38,6 +43,11 @@ struct Call {
     invocation: Invocation,
     action: Action,
     host_name: OnceLock<String>,
+    trace: OnceLock<Trace>,
+    /// Names and values, for standard output.
+    printed_facts: Shared<Vec<(String, String)>>,
+    has_secret_file: AtomicBool,
+    cancellation: Cancellation,
 }
 
 /// The call in progress, and the way to the cluster, to commands and to the log.
@@ -70,6 +80,10 @@ impl Context {
             action: Action::from_name(&invocation.action_name),
             invocation,
             host_name: OnceLock::new(),
+            trace: OnceLock::new(),
+            printed_facts: Shared::default(),
+            has_secret_file: AtomicBool::new(false),
+            cancellation: Cancellation::default(),
         };
         let mut cx = Self {
             call: Arc::new(call),
@@ -126,6 +140,14 @@ impl Context {
         parameters
     }
 
+    pub(crate) fn invocation(&self) -> &Invocation {
+        &self.call.invocation
+    }
+
+    pub(crate) fn cancellation(&self) -> Cancellation {
+        self.call.cancellation.clone()
+    }
+
     pub(crate) fn agent_name(&self) -> &'static str {
         self.call.invocation.agent_name
     }
@@ -146,6 +168,63 @@ impl Context {
         &self.call.invocation.log
     }
 
+    pub(crate) fn command_backend(&self) -> &CommandBackend {
+        &self.call.invocation.commands
+    }
+
+    pub(crate) fn printed_facts(&self) -> &Shared<Vec<(String, String)>> {
+        &self.call.printed_facts
+    }
+
+    pub(crate) fn note_secret_file(&self) {
+        self.call.has_secret_file.store(true, Ordering::Relaxed);
+    }
+
+    /// Whether this call has written one.
+    pub(crate) fn has_secret_file(&self) -> bool {
+        self.call.has_secret_file.load(Ordering::Relaxed)
+    }
+
+    /// Opens the trace, if one is wanted, and notes the call in it.
+    pub(crate) fn begin_trace(&self, secrets: impl FnOnce() -> Vec<String>) {
+        let request = TraceRequest {
+            switch: self
+                .variable("OCF_TRACE_RA")
+                .or(self.variable("OCF_RESKEY_trace_ra")),
+            file: self.variable("OCF_TRACE_FILE"),
+            dir: self.variable("OCF_RESKEY_trace_dir"),
+            agent: self.agent_name(),
+            instance: self.instance(),
+            action: self.action_name(),
+        };
+        let Some(path) = request.path() else {
+            return;
+        };
+        let trace = match Trace::open(&path, secrets()) {
+            Ok(trace) => self.call.trace.get_or_init(|| trace),
+            Err(error) => return self.warn(format!("cannot trace to {}: {error}", path.display())),
+        };
+        trace.write(&format_args!(
+            "{} {}",
+            self.agent_name(),
+            self.action_name()
+        ));
+        for (name, value) in &self.call.invocation.variables {
+            trace.write(&format_args!("{name}={value}"));
+        }
+    }
+
+    pub(crate) fn open_trace(&self) -> Option<&Trace> {
+        self.call.trace.get()
+    }
+
+    /// Adds an entry to the trace, if there is one.
+    pub(crate) fn trace(&self, message: impl Display) {
+        if let Some(trace) = self.open_trace() {
+            trace.write(&message);
+        }
+    }
+
     /// The resource's name.
     pub fn instance(&self) -> &str {
         self.variable("OCF_RESOURCE_INSTANCE").unwrap_or("default")
@@ -164,14 +243,22 @@ impl Context {
 
     /// The time until the deadline.
     pub fn remaining(&self) -> Duration {
+        if self.call.cancellation.is_cancelled() {
+            return Duration::ZERO;
+        }
         self.deadline.saturating_duration_since(Instant::now())
     }
 
     /// The same context with a deadline at most `limit` from now.
     pub fn within(&self, limit: Duration) -> Self {
+        self.with_new_timeout(limit.min(self.remaining()))
+    }
+
+    /// The same context with a deadline that may also be later.
+    pub(crate) fn with_new_timeout(&self, timeout: Duration) -> Self {
         Self {
             call: Arc::clone(&self.call),
-            deadline: Instant::now() + limit.min(self.remaining()),
+            deadline: Instant::now() + timeout,
         }
     }
 

@@ -13,7 +13,7 @@ use rustix::process::Signal;
 use crate::command::Streams;
 use crate::pid_file::{Identity, PidFile};
 use crate::process::{self, Process, Subreaper};
-use crate::sys::Attachment;
+use crate::readiness::Readiness;
 use crate::{Choice, Command, Error, Explain, Result, State, files};
 
 /// Every process of a daemon inherits this variable, by which those that leave its tree are found.
@@ -70,7 +70,7 @@ pub struct Daemon<'a> {
     forks: bool,
     signal: StopSignal,
     grace: Option<Duration>,
-    readiness_test: Option<Box<dyn Fn() -> Result + 'a>>,
+    readiness: Readiness<'a>,
 }
 
 /// A daemon between its launch and the moment when it serves.
@@ -106,7 +106,7 @@ impl<'a> Daemon<'a> {
             forks: false,
             signal: StopSignal::Term,
             grace: None,
-            readiness_test: None,
+            readiness: Readiness::default(),
         }
     }
 
@@ -149,10 +149,10 @@ impl<'a> Daemon<'a> {
     }
 
     /// A test that passes only while it really serves. Until then it is failed, so start keeps
-    /// waiting.
+    /// waiting, unless the error is [final](Error::into_final).
     pub fn ready_when(self, test: impl Fn() -> Result + 'a) -> Self {
         Self {
-            readiness_test: Some(Box::new(test)),
+            readiness: Readiness::new(test),
             ..self
         }
     }
@@ -189,12 +189,7 @@ impl<'a> Daemon<'a> {
         if main_process.is_suspended {
             return Ok(State::Failed(format!("{name} is suspended")));
         }
-        if let Some(test) = &self.readiness_test
-            && let Err(error) = test()
-        {
-            return Ok(State::Failed(format!("{name} does not serve: {error}")));
-        }
-        Ok(State::Running)
+        Ok(self.readiness.observe(&name))
     }
 
     /// Launches it, and waits until it is ready. If it ends meanwhile, the error quotes its log.
@@ -287,7 +282,7 @@ impl<'a> Daemon<'a> {
             stdout: stdout.into(),
             stderr: stderr.into(),
         };
-        let child = command.spawn(streams, Attachment::Detached)?;
+        let child = command.spawn_detached(streams)?;
         let launched = Process::find(child.id().cast_signed());
         let start_ticks = launched.map_or(0, |process| process.start_ticks);
         let main_process = if self.forks { None } else { launched };
@@ -333,14 +328,17 @@ impl<'a> Daemon<'a> {
         if launch.main_process.is_none() {
             return Ok(false);
         }
-        let Some(test) = &self.readiness_test else {
+        if !self.readiness.has_test() {
             return Ok(launch.waiting_since.elapsed() >= SETTLING_TIME);
-        };
-        if let Err(error) = test() {
-            launch.awaited = format!("it to serve: {error}");
-            return Ok(false);
         }
-        Ok(true)
+        match self.readiness.test() {
+            Ok(()) => Ok(true),
+            Err(error) if error.is_final() => Err(error),
+            Err(error) => {
+                launch.awaited = format!("it to serve: {error}");
+                Ok(false)
+            }
+        }
     }
 
     /// Records the process in the pid file, if that has started since the launch.

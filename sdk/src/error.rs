@@ -26,10 +26,17 @@ pub enum Reach {
 pub struct Error {
     pub(crate) reach: Reach,
     message: String,
-    /// Whether waiting for a better observation is pointless, as it is after a panic.
-    pub(crate) is_final: bool,
-    /// Whether an answer failed to come in time, which says nothing of what it would have been.
-    pub(crate) is_timeout: bool,
+    cause: Cause,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Cause {
+    Answer,
+    /// An answer that no wait will change.
+    FinalAnswer,
+    /// An answer failed to come in time, which says nothing of what it would have been.
+    Timeout,
+    Panic,
 }
 
 impl Error {
@@ -37,14 +44,13 @@ impl Error {
         Self {
             reach,
             message: message.to_string(),
-            is_final: false,
-            is_timeout: false,
+            cause: Cause::Answer,
         }
     }
 
     pub(crate) fn timeout(message: impl Display) -> Self {
         Self {
-            is_timeout: true,
+            cause: Cause::Timeout,
             ..Self::attempt(message)
         }
     }
@@ -64,6 +70,33 @@ impl Error {
         Self::new(Reach::Everywhere, message)
     }
 
+    /// Says that waiting is pointless.
+    ///
+    /// While the SDK waits for a start, a promote or a demote, an error of
+    /// [`Agent::observe`](crate::Agent::observe) or of a test of readiness means "not yet". A final
+    /// one fails the action at once. A stop goes on waiting, since its failure fences the node.
+    ///
+    /// ```
+    /// let error = ocf_sdk::Error::everywhere("the server refuses the password").into_final();
+    /// assert!(error.is_final());
+    /// ```
+    #[must_use]
+    pub fn into_final(self) -> Self {
+        Self {
+            cause: Cause::FinalAnswer,
+            ..self
+        }
+    }
+
+    /// Whether waiting is pointless: it was [made final](Self::into_final), or is a panic.
+    pub fn is_final(&self) -> bool {
+        matches!(self.cause, Cause::FinalAnswer | Cause::Panic)
+    }
+
+    pub(crate) fn is_panic(&self) -> bool {
+        self.cause == Cause::Panic
+    }
+
     /// How far it reaches.
     pub fn reach(&self) -> Reach {
         self.reach
@@ -72,7 +105,7 @@ impl Error {
     /// Whether the agent's code has answered with this error, rather than panicked or run out of
     /// time.
     pub(crate) fn is_answer(&self) -> bool {
-        !self.is_final && !self.is_timeout
+        matches!(self.cause, Cause::Answer | Cause::FinalAnswer)
     }
 
     /// Gives a reach to an error that chose none.
@@ -137,7 +170,7 @@ pub(crate) fn catch_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
         Err(payload) => {
             let message = format!("the agent panicked: {}", panic_message(&*payload));
             Err(Error {
-                is_final: true,
+                cause: Cause::Panic,
                 ..Error::attempt(message)
             })
         }

@@ -66,11 +66,13 @@ impl Context {
     pub(crate) fn log_failure(&self, message: impl Display) {
         if has_destination(self) {
             self.error(message);
+        } else {
+            self.trace(format_args!("ERROR: {message}"));
         }
     }
 
-    /// For work whose failure must not fail the action.
-    pub(crate) fn warn_on_error(&self, result: Result) {
+    /// Logs the error, if there is one, of work whose failure must not fail the action.
+    pub fn warn_on_error<T>(&self, result: Result<T>) {
         if let Err(error) = result {
             self.warn(error);
         }
@@ -82,9 +84,15 @@ impl Context {
             severity.label(),
             to_one_line(&message.to_string())
         );
+        let goes_to_standard_error = !has_destination(self);
+        if let Some(trace) = self.open_trace()
+            && !(trace.is_on_standard_error && goes_to_standard_error)
+        {
+            trace.write(&text);
+        }
         match self.log_backend() {
             LogBackend::Memory(log) => log.lock().push_str(&format!("{text}\n")),
-            LogBackend::Host if has_destination(self) => {
+            LogBackend::Host if !goes_to_standard_error => {
                 write_to_destinations(self, severity, &text)
             }
             LogBackend::Host => {
@@ -148,7 +156,7 @@ fn write_to_destinations(cx: &Context, severity: Severity, text: &str) {
             std::process::id()
         ),
     };
-    let entry = format!("{} {tag}: {text}", sys::timestamp());
+    let entry = format!("{} {tag}: {text}", sys::format_local_time(c"%b %e %T"));
     if let Some(facility) = syslog_facility(cx) {
         let _ = send_to_syslog(facility * 8 + severity as u8, &entry);
     }

@@ -115,6 +115,20 @@ pub(crate) fn read<P: Parameters>(
     })
 }
 
+/// The values of the secret parameters, and each word of them, since one may be a list.
+pub(crate) fn secrets<P: Parameters>(given: &RawParameters) -> Vec<String> {
+    let mut secrets = Vec::new();
+    for spec in P::SPECS.iter().filter(|spec| spec.kind == Kind::Secret) {
+        for name in [Some(spec.name), spec.former_name].into_iter().flatten() {
+            if let Some(value) = given.get(name).filter(|value| !value.is_empty()) {
+                secrets.push(value.clone());
+                secrets.extend(value.split_whitespace().map(String::from));
+            }
+        }
+    }
+    secrets
+}
+
 /// The values of the `unique` parameters that are absolute paths, whether or not the others can be
 /// read.
 pub(crate) fn identifying_paths<P: Parameters>(

@@ -83,6 +83,13 @@ impl Process {
         format!("/proc/{}/{entry}", self.pid).into()
     }
 
+    /// Whether it is in the control group or below it, in any hierarchy.
+    pub fn is_in_control_group(&self, group: &Path) -> bool {
+        let text = fs::read_to_string(self.proc_path("cgroup")).unwrap_or_default();
+        let mut paths = text.lines().filter_map(|line| line.splitn(3, ':').nth(2));
+        paths.any(|path| Path::new(path).starts_with(group))
+    }
+
     pub fn is_alive(&self) -> bool {
         Self::find(self.pid) == Some(*self)
     }

@@ -20,6 +20,10 @@ pub struct ReplicationHooks<A> {
     pub(crate) before_start: Handler<A>,
     pub(crate) after_stop: Handler<A>,
     pub(crate) on_notification: fn(&A, &Context, &State) -> Result<Score>,
-    /// Why a replica that runs is of no use.
-    pub(crate) replica_problem: fn(&Context) -> Option<String>,
+    /// Why an instance that runs is of no use, or at risk.
+    pub(crate) problem: fn(&Context) -> Option<String>,
+    /// While there is one, the data is incomplete and the service is left to its repair.
+    pub(crate) repair_status: fn(&Context) -> Option<String>,
+    pub(crate) run_repair: fn(&Context),
+    pub(crate) cancel_repair: fn(&Context) -> Result,
 }

@@ -22,26 +22,15 @@ impl Context {
         if node == self.node() {
             forget_published(self);
         }
-        self.set_attribute(self.score_scope(node), &self.score_name(), &value)
+        self.set_attribute(Scope::Transient(node), &self.score_name(), &value)
     }
 
     pub(crate) fn read_score(&self, node: &str) -> Result<Option<String>> {
-        self.attribute(self.score_scope(node), &self.score_name())
+        self.attribute(Scope::Transient(node), &self.score_name())
     }
 
     pub(crate) fn score_name(&self) -> String {
         format!("master-{}", self.instance())
-    }
-
-    /// Where Pacemaker reads a node's score. A bundle can have it read from the host of this
-    /// container.
-    fn score_scope<'a>(&'a self, node: &'a str) -> Scope<'a> {
-        let is_on_host =
-            node == self.node() && self.meta("container_attribute_target") == Some("host");
-        match self.meta("physical_host") {
-            Some(host) if is_on_host => Scope::Transient(host),
-            _ => Scope::Transient(node),
-        }
     }
 }
 
@@ -77,7 +66,7 @@ pub fn restore_lost(cx: &Context) -> Result {
 
 pub fn delete(cx: &Context) -> Result {
     forget_published(cx);
-    limit_time(cx).delete_attribute(cx.score_scope(cx.node()), &cx.score_name())
+    limit_time(cx).delete_attribute(Scope::Transient(cx.node()), &cx.score_name())
 }
 
 pub fn note_failed_promotion(cx: &Context) {

@@ -1,5 +1,7 @@
 //! What an agent reports of its resource: the state, and the fitness for promotion.
 
+use std::fmt;
+
 /// Pacemaker takes this number for INFINITY.
 const MAX_SCORE: u32 = 1_000_000;
 
@@ -51,6 +53,20 @@ impl State {
             | Self::Failed(reason)
             | Self::FailedPromoted(reason) => Some(reason),
             _ => None,
+        }
+    }
+}
+
+impl fmt::Display for State {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Stopped => write!(f, "stopped"),
+            Self::Running => write!(f, "running"),
+            Self::Promoted => write!(f, "promoted"),
+            Self::Degraded(reason) => write!(f, "degraded: {reason}"),
+            Self::DegradedPromoted(reason) => write!(f, "promoted, but degraded: {reason}"),
+            Self::Failed(reason) => write!(f, "failed: {reason}"),
+            Self::FailedPromoted(reason) => write!(f, "promoted, but failed: {reason}"),
         }
     }
 }

@@ -1,5 +1,6 @@
 //! What needs the C library.
 
+use std::ffi::CStr;
 use std::os::unix::process::CommandExt;
 
 use rustix::process::{Gid, Uid, geteuid, setsid};
@@ -19,8 +20,8 @@ pub fn host_name() -> String {
         .into_owned()
 }
 
-/// The local time as syslog writes it.
-pub fn timestamp() -> String {
+/// The local time, in a format of strftime that gives up to 31 bytes.
+pub fn format_local_time(format: &CStr) -> String {
     let mut text = [0_u8; 32];
     // SAFETY: `tm` is plain data that localtime_r fills, and strftime is told the buffer's size.
     let length = unsafe {
@@ -29,7 +30,7 @@ pub fn timestamp() -> String {
         libc::strftime(
             text.as_mut_ptr().cast(),
             text.len(),
-            c"%b %e %T".as_ptr(),
+            format.as_ptr(),
             &parts,
         )
     };

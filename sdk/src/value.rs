@@ -4,6 +4,9 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::path::PathBuf;
 use std::time::Duration;
 
+/// What is shown in the place of a secret.
+pub(crate) const SECRET_MASK: &str = "********";
+
 /// How metadata describes a type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -30,6 +33,7 @@ pub enum Kind {
 /// | `bool` | `true`, `yes`, `y`, `on`, `1` and their opposites, in any letter case |
 /// | `Duration` | seconds, or a whole number with `ms`, `s`, `min` or `h`, or `PT1M30S` |
 /// | `IpAddr`, `Ipv4Addr`, `Ipv6Addr`, `SocketAddr` | an address |
+/// | [`HealthCheck`](crate::HealthCheck) | `http://HOST:PORT/PATH` or `tcp://HOST:PORT` |
 /// | an enum with [`derive@crate::Choice`] | one of its variants |
 /// | `Vec<T>` | values separated by white space |
 /// | `Option<T>` | a value, or nothing |
@@ -54,7 +58,8 @@ pub trait Value: Sized {
 pub struct Secret(String);
 
 impl Secret {
-    /// The real text. Hand it over in the environment or on standard input, never as an argument.
+    /// The real text. Hand it over in the environment, on standard input or in a
+    /// [private file](crate::Context::secret_file), never as an argument.
     pub fn expose(&self) -> &str {
         &self.0
     }
@@ -62,7 +67,7 @@ impl Secret {
 
 impl std::fmt::Debug for Secret {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str("********")
+        f.write_str(SECRET_MASK)
     }
 }
 

@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use super::record::{LogPosition, PromotionRecord};
-use crate::backend::ClusterBackend;
 use crate::value::parse_boolean;
 use crate::{Context, Error, Result, Scope, parallel};
 
@@ -11,9 +10,14 @@ use crate::{Context, Error, Result, Scope, parallel};
 const WRITE_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Reads and writes the election's attributes, which are named `RESOURCE-PURPOSE`.
+///
+/// In a bundle they belong to the container's node, whatever `container-attribute-target` says. A
+/// setter that is given `None` deletes the attribute.
 #[derive(Clone, Copy)]
 pub struct ElectionAttributes<'a>(pub &'a Context);
 
+/// Fails unless the resource is a clone with `notify=true` and one promoted instance.
+///
 /// Without notifications, no instance would learn that the primary has gone.
 pub fn require_notified_clone(cx: &Context) -> Result {
     match cx.clone_facts() {
@@ -31,7 +35,7 @@ impl ElectionAttributes<'_> {
     }
 
     fn get(self, scope: Scope, purpose: &str) -> Result<Option<String>> {
-        self.0.attribute(scope, &self.name(purpose))
+        self.0.read_exactly_at(scope, &self.name(purpose))
     }
 
     /// `None` deletes the attribute.
@@ -39,8 +43,8 @@ impl ElectionAttributes<'_> {
         let cx = self.0.within(WRITE_TIMEOUT);
         let name = self.name(purpose);
         match value {
-            Some(value) => cx.set_attribute(scope, &name, value),
-            None => cx.delete_attribute(scope, &name),
+            Some(value) => cx.set_exactly_at(scope, &name, value),
+            None => cx.delete_exactly_at(scope, &name),
         }
     }
 
@@ -58,6 +62,7 @@ impl ElectionAttributes<'_> {
         }
     }
 
+    /// Puts a promotion on record, or changes what is on record of it.
     pub fn write_record<P: LogPosition>(self, record: &PromotionRecord<P>) -> Result {
         let name = self.name("primary");
         let text = record.to_string();
@@ -68,10 +73,6 @@ impl ElectionAttributes<'_> {
         } else {
             self.0.set_own_property(&name, &text)
         }
-    }
-
-    pub fn has_fencing(self) -> Result<bool> {
-        self.0.has_fencing()
     }
 
     /// Fails unless any later election must find what this node writes. One that is cut off can
@@ -97,43 +98,15 @@ impl ElectionAttributes<'_> {
         Ok(())
     }
 
-    /// Every node of the cluster, online or not.
-    pub fn all_nodes(self) -> Result<Vec<String>> {
-        let nodes = self.0.node_states()?;
-        Ok(nodes.into_iter().map(|node| node.name).collect())
+    /// A node's private attribute. An agent may add its own, for purposes other than `position` and
+    /// `followers`.
+    pub fn private(self, node: &str, purpose: &str) -> Result<Option<String>> {
+        self.get(Scope::Private(node), purpose)
     }
 
-    /// The nodes that this one can reach, Remote nodes included, sorted by name.
-    pub fn online_nodes(self) -> Result<Vec<String>> {
-        let mut nodes = self.0.members()?;
-        if matches!(self.0.cluster_backend(), ClusterBackend::Tools) {
-            for node in self.0.node_states()? {
-                if node.is_online_remote {
-                    nodes.push(node.name);
-                }
-            }
-        }
-        nodes.sort();
-        Ok(nodes)
-    }
-
-    /// What the primary has told this node of its archive. Being this node's attribute, it outlasts
-    /// the primary.
-    pub fn archive_progress(self) -> Result<Option<String>> {
-        self.get(Scope::Private(self.0.node()), "archived")
-    }
-
-    pub fn send_archive_progress(self, node: &str, text: &str) -> Result {
-        self.set(Scope::Private(node), "archived", Some(text))
-    }
-
-    /// An administrator's request that this node's data be replaced. Each has a value of its own.
-    pub fn copy_request(self) -> Result<Option<String>> {
-        self.get(Scope::Private(self.0.node()), "copy")
-    }
-
-    pub fn withdraw_copy_request(self) -> Result {
-        self.set(Scope::Private(self.0.node()), "copy", None)
+    /// Sets such an attribute, on any node.
+    pub fn set_private(self, node: &str, purpose: &str, text: Option<&str>) -> Result {
+        self.set(Scope::Private(node), purpose, text)
     }
 
     /// What a node says while it is the primary.
@@ -141,6 +114,7 @@ impl ElectionAttributes<'_> {
         self.get(Scope::Private(node), "followers")
     }
 
+    /// Says that this node is the primary. The text should hold the `version` and the `term`.
     pub fn set_primary_announcement(self, text: Option<&str>) -> Result {
         self.set(Scope::Private(self.0.node()), "followers", text)
     }
@@ -166,6 +140,7 @@ impl ElectionAttributes<'_> {
         Ok(reports)
     }
 
+    /// Publishes this node's report. Withdraw it before the node receives again.
     pub fn set_report(self, text: Option<&str>) -> Result {
         self.set(Scope::Private(self.0.node()), "position", text)
     }
@@ -199,7 +174,7 @@ impl ElectionAttributes<'_> {
 
     /// Takes back every request for a forced promotion.
     pub fn revoke_overrides(self) -> Result {
-        for node in self.online_nodes()? {
+        for node in self.0.online_nodes()? {
             self.set(Scope::Transient(&node), "force", None)?;
         }
         Ok(())
@@ -208,7 +183,7 @@ impl ElectionAttributes<'_> {
     /// Of the peers, those that are `active`, and those that cannot be: any of them may hold the
     /// real data.
     pub fn expected_peers(self, mut peers: Vec<String>, active: &[String]) -> Result<Vec<String>> {
-        let online = self.online_nodes()?;
+        let online = self.0.online_nodes()?;
         peers.retain(|peer| {
             active.contains(peer) || !online.contains(peer) || self.is_on_standby(peer)
         });
@@ -216,7 +191,7 @@ impl ElectionAttributes<'_> {
     }
 
     fn is_on_standby(self, node: &str) -> bool {
-        let is_set_in = |scope: Scope| match self.0.attribute(scope, "standby") {
+        let is_set_in = |scope: Scope| match self.0.read_exactly_at(scope, "standby") {
             Ok(Some(value)) => parse_boolean(&value) == Some(true),
             Ok(None) | Err(_) => false,
         };

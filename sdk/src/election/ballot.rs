@@ -2,7 +2,7 @@
 
 use super::record::{DataExtent, LogPosition, PositionReport, PromotionRecord};
 use super::seeded::is_seeded;
-use super::tally::{NodePosition, Tally};
+use super::tally::{NodePosition, Tally, outranks};
 use super::verdict::{Justification, Refusal, Verdict};
 
 const FOLLOWED_LAST_PRIMARY: Justification = Justification {
@@ -11,8 +11,10 @@ const FOLLOWED_LAST_PRIMARY: Justification = Justification {
 };
 
 /// All that a candidate knows of itself and of its peers when it asks whether it may be promoted.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
 pub struct ElectionInput<'a, P> {
+    /// The candidate's name.
     pub node: &'a str,
     /// Tells unrelated sets of data apart.
     pub system: u64,
@@ -26,7 +28,9 @@ pub struct ElectionInput<'a, P> {
     pub is_on_foreign_timeline: bool,
     /// Whether its history leads through the fork of the record.
     pub passes_fork: bool,
+    /// What the peers that were heard have reported, by node.
     pub reports: &'a [(String, PositionReport<P>)],
+    /// The last promotion.
     pub record: Option<&'a PromotionRecord<P>>,
     /// How many nodes may hold a copy.
     pub node_count: usize,
@@ -35,29 +39,53 @@ pub struct ElectionInput<'a, P> {
     pub expected_peers: &'a [String],
     /// Whether this node was streaming from the last primary until that went away.
     pub was_following: bool,
+    /// The nodes that may have lost writes which they acknowledged, as a restart can make them. They
+    /// may be fetched from, but their positions prove nothing.
+    pub forgetful: &'a [String],
 }
 
 impl<'a, P: LogPosition> ElectionInput<'a, P> {
+    /// A candidate at this position that has heard no peer, and has not followed the last primary.
+    /// Set the other fields as they apply.
+    pub fn new(
+        node: &'a str,
+        position: P,
+        record: Option<&'a PromotionRecord<P>>,
+        node_count: usize,
+    ) -> Self {
+        Self {
+            node,
+            system: 0,
+            is_fresh: false,
+            applied: position.clone(),
+            received: position,
+            is_on_foreign_timeline: false,
+            passes_fork: false,
+            reports: &[],
+            record,
+            node_count,
+            expected_peers: &[],
+            was_following: false,
+            forgetful: &[],
+        }
+    }
+
     /// The positions in this node's database system, with its own last.
     fn positions(&self) -> Vec<NodePosition<'a, P>> {
         let mut positions = Vec::new();
         for (node, report) in self.reports {
-            if let PositionReport::Data {
-                system,
-                extent: reach,
-                ..
-            } = *report
-                && system == self.system
+            if let PositionReport::Data { system, extent, .. } = report
+                && *system == self.system
             {
                 positions.push(NodePosition {
                     node,
-                    extent: reach,
+                    extent: extent.clone(),
                 });
             }
         }
         positions.push(NodePosition {
             node: self.node,
-            extent: DataExtent::At(self.received),
+            extent: DataExtent::At(self.received.clone()),
         });
         positions
     }
@@ -93,13 +121,18 @@ pub fn elect<P: LogPosition>(ballot: &ElectionInput<P>) -> Verdict<P> {
 fn decide<P: LogPosition>(ballot: &ElectionInput<P>) -> Result<Verdict<P>, Refusal> {
     let last_promotion = ballot.record.filter(|record| record.term > 0);
     let positions = ballot.positions();
-    let mut tally = Tally::new(&positions, last_promotion, ballot.received);
+    let mut tally = Tally::new(
+        &positions,
+        last_promotion,
+        ballot.forgetful,
+        ballot.received.clone(),
+    );
     if let Some(record) = last_promotion {
         check_lineage(ballot, record, &tally)?;
     }
 
-    let (furthest_node, best) = find_furthest(ballot, &positions, &tally);
-    tally.best = best;
+    let (furthest_node, best) = find_furthest(ballot, &positions, &tally)?;
+    tally.best = best.clone();
     let grounds = match last_promotion {
         Some(record) => justify_successor(ballot, record, &tally)?,
         None => justify_first_primary(ballot, &tally)?,
@@ -127,7 +160,7 @@ fn check_lineage<P: LogPosition>(
     }
     // An earlier promotion that came to nothing may have left this node on a timeline of its own.
     let has_all = tally.is_last_promotion_void && ballot.passes_fork;
-    let is_usable = tally.is_usable(ballot.applied) || has_all;
+    let is_usable = tally.is_usable(&ballot.applied) || has_all;
     if !is_usable || ballot.is_on_foreign_timeline {
         return Err(Refusal::new(format!(
             "this node has diverged: it is at {}, and {} took over at {}",
@@ -138,11 +171,13 @@ fn check_lineage<P: LogPosition>(
 }
 
 /// The node with the furthest usable data, and its position. The candidate wins a tie.
+///
+/// It is a refusal if no node has all that the others have.
 fn find_furthest<'a, P: LogPosition>(
     ballot: &ElectionInput<'a, P>,
     positions: &[NodePosition<'a, P>],
     tally: &Tally<P>,
-) -> (&'a str, P) {
+) -> Result<(&'a str, P), Refusal> {
     let mut offers = Vec::new();
     for position in positions {
         if let Some(point) = position.extent.exact()
@@ -152,8 +187,26 @@ fn find_furthest<'a, P: LogPosition>(
         }
     }
     // Of equals this takes the last, which is the candidate.
-    let furthest = offers.into_iter().max_by_key(|(_, point)| *point);
-    furthest.unwrap_or((ballot.node, ballot.received))
+    let further = |best: (&'a str, _), offer: (&'a str, _)| {
+        if outranks(offer.1, best.1) {
+            offer
+        } else {
+            best
+        }
+    };
+    let furthest = offers.iter().copied().reduce(further);
+    let (furthest_node, best) = furthest.unwrap_or((ballot.node, &ballot.received));
+
+    // The candidate can only add to its data, so it must hold nothing that the best lacks.
+    let conflicts = |&(node, point): &(&str, &P)| {
+        !outranks(best, point) || (node == ballot.node && !best.reaches(point))
+    };
+    if let Some((node, point)) = offers.into_iter().find(conflicts) {
+        return Err(Refusal::new(format!(
+            "{furthest_node} and {node} each have writes that the other lacks: {best} and {point}"
+        )));
+    }
+    Ok((furthest_node, best.clone()))
 }
 
 /// Why the best position is good enough to follow the recorded primary, or why that is in doubt.
@@ -163,15 +216,21 @@ fn justify_successor<P: LogPosition>(
     tally: &Tally<P>,
 ) -> Result<Justification, Refusal> {
     let last_primary = &record.node;
-    check_not_stale(ballot, record, tally.best)?;
-    if record.end.is_some_and(|end| tally.best >= end) {
+    check_not_stale(ballot, record, &tally.best)?;
+    if record
+        .end
+        .as_ref()
+        .is_some_and(|end| tally.best.reaches(end))
+    {
         return Ok(Justification::lossless(
             "it has all that the last primary wrote before its clean shutdown",
         ));
     }
     // The last primary has every commit, unless its data has gone back in time.
-    let has_kept_its_data =
-        tally.upper_bound(last_primary) >= Some(record.end.unwrap_or(record.floor));
+    let last_known = record.end.as_ref().unwrap_or(&record.floor);
+    let has_kept_its_data = tally
+        .upper_bound(last_primary)
+        .is_some_and(|point| point.reaches(last_known));
     if tally.covers(last_primary) && has_kept_its_data {
         return Ok(Justification::lossless(
             "it has all that the last primary has",
@@ -193,14 +252,14 @@ fn justify_successor<P: LogPosition>(
 fn check_not_stale<P: LogPosition>(
     ballot: &ElectionInput<P>,
     record: &PromotionRecord<P>,
-    best: P,
+    best: &P,
 ) -> Result<(), Refusal> {
     // Without witnesses, only the end of its writes shows that a planned stop loses nothing.
-    let needed = match record.end {
+    let needed = match &record.end {
         Some(end) if record.witnesses.is_none() => end,
-        _ => record.floor,
+        _ => &record.floor,
     };
-    if best >= needed {
+    if best.reaches(needed) {
         return Ok(());
     }
     let last_primary = &record.node;

@@ -11,15 +11,18 @@ const NEEDED_PEER_TIMEOUT_MS: u64 = 20_000;
 
 /// One count of the votes.
 pub struct VoteCount<P> {
+    /// The last promotion, as it was read for this count.
     pub record: Option<PromotionRecord<P>>,
+    /// What the peers that were heard have reported, by node.
     pub reports: Vec<(String, PositionReport<P>)>,
+    /// The result.
     pub verdict: Verdict<P>,
 }
 
 impl<P: LogPosition> VoteCount<P> {
-    fn report_of(&self, node: &str) -> Option<PositionReport<P>> {
+    fn report_of(&self, node: &str) -> Option<&PositionReport<P>> {
         let (_, report) = self.reports.iter().find(|(peer, _)| peer == node)?;
-        Some(*report)
+        Some(report)
     }
 
     fn is_report_due(&self, node: &String) -> bool {
@@ -57,6 +60,7 @@ impl<P: LogPosition> VoteCount<P> {
 
 /// A node that Pacemaker has told to promote.
 pub trait Candidate {
+    /// The service's kind of position.
     type Point: LogPosition;
     /// What it knows once it has stopped receiving.
     type FinalState;
@@ -68,13 +72,14 @@ pub trait Candidate {
     fn pause(&self, waited_ms: u64) -> bool;
     /// Stops receiving, so that its position is final.
     fn stop_receiving(&self) -> Result<Self::FinalState>;
+    /// Reads the record and the reports of these peers, and holds the election.
     fn count_votes(
         &self,
         final_state: &Self::FinalState,
         peers: &[String],
     ) -> Result<VoteCount<Self::Point>>;
     /// Fetches from the peer until it has got to `goal`.
-    fn catch_up(&self, peer: &str, goal: Self::Point) -> Result;
+    fn catch_up(&self, peer: &str, goal: &Self::Point) -> Result;
     /// Becomes the primary. Returns false if it has instead taken in more data, so that the votes
     /// must be counted again.
     fn take_over(
@@ -94,7 +99,7 @@ pub fn promote(candidate: &impl Candidate, active_peers: &[String]) -> Result {
             Verdict::Refuse(refusal) => {
                 return Err(Error::attempt(format!("not promoted: {}", refusal.reason)));
             }
-            Verdict::CatchUp { from, to } => candidate.catch_up(from, *to)?,
+            Verdict::CatchUp { from, to } => candidate.catch_up(from, to)?,
             Verdict::Promote(grounds) => {
                 if candidate.take_over(&final_state, &count, *grounds)? {
                     return Ok(());

@@ -6,7 +6,8 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-/// The version of the attributes' format.
+/// The version of the attributes' format. Each is a line of `name=value` words, with this as its
+/// `version`.
 pub const VERSION: &str = "1";
 /// The fields of a record that the election itself reads or writes.
 const ELECTION_FIELDS: &[&str] = &[
@@ -26,12 +27,24 @@ const ELECTION_FIELDS: &[&str] = &[
     "copying",
 ];
 
-/// A place in a history of writes. A later timeline must sort after all of an earlier one.
-pub trait LogPosition: Copy + Ord + Default + Send + Sync + fmt::Debug + fmt::Display {
+/// A place in a history of writes.
+///
+/// It is displayed as one word, without apostrophes. Positions need not all be comparable: of two
+/// that are not, each holds writes that the other lacks. The one on the later timeline then wins,
+/// and on the same timeline neither does.
+pub trait LogPosition:
+    Clone + PartialOrd + Default + Send + Sync + fmt::Debug + fmt::Display
+{
     /// Each promotion begins a new one.
-    fn timeline(self) -> u32;
+    fn timeline(&self) -> u32;
+
     /// The reverse of displaying it.
     fn parse(text: &str) -> Option<Self>;
+
+    /// Whether it is at least as far as the other.
+    fn reaches(&self, other: &Self) -> bool {
+        self >= other
+    }
 }
 
 /// The last promotion. It is written to the CIB before that takes effect.
@@ -39,6 +52,7 @@ pub trait LogPosition: Copy + Ord + Default + Send + Sync + fmt::Debug + fmt::Di
 pub struct PromotionRecord<P> {
     /// Counts promotions. At 0 there has been none, and the node merely was shut down as a primary.
     pub term: u64,
+    /// The node that was promoted.
     pub node: String,
     /// Tells unrelated sets of data apart.
     pub system: u64,
@@ -74,11 +88,12 @@ pub enum DataExtent<P> {
     At(P),
     /// No further, and it cannot be fetched now.
     AtMost(P),
+    /// The node cannot tell.
     Unknown,
 }
 
 impl<P> DataExtent<P> {
-    pub(crate) fn exact(self) -> Option<P> {
+    pub(crate) fn exact(&self) -> Option<&P> {
         match self {
             Self::At(point) => Some(point),
             Self::AtMost(_) | Self::Unknown => None,
@@ -89,10 +104,15 @@ impl<P> DataExtent<P> {
 /// What a node without a primary says of its data. It holds for one term.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum PositionReport<P> {
+    /// It holds no copy.
     NoData,
+    /// It holds one.
     Data {
+        /// Tells unrelated sets of data apart.
         system: u64,
+        /// Whether the data is as it was created, with nothing in it.
         is_fresh: bool,
+        /// How far it goes.
         extent: DataExtent<P>,
     },
 }
@@ -128,6 +148,7 @@ fn parse_extra_fields(text: &str) -> BTreeMap<String, String> {
 }
 
 impl<P: LogPosition> PromotionRecord<P> {
+    /// The reverse of displaying it.
     pub fn parse(text: &str) -> Option<Self> {
         let value = |name: &str| find_field(text, name);
         if value("version")? != VERSION {
@@ -160,15 +181,15 @@ impl<P: LogPosition> PromotionRecord<P> {
             node: node.into(),
             system,
             timeline,
+            floor: fork.clone(),
             fork,
-            floor: fork,
             ..Self::default()
         }
     }
 
     /// Whether data at this point holds writes that the promotion left behind.
-    pub fn leaves_behind(&self, point: P) -> bool {
-        point.timeline() < self.timeline && point > self.fork
+    pub fn leaves_behind(&self, point: &P) -> bool {
+        point.timeline() < self.timeline && !self.fork.reaches(point)
     }
 
     /// Whether writes may have been acknowledged that only the primary has. It is then its own
@@ -201,10 +222,10 @@ impl<P: LogPosition> fmt::Display for PromotionRecord<P> {
             " timeline={} fork={} floor={}",
             self.timeline, self.fork, self.floor
         )?;
-        if let Some(root) = self.root {
+        if let Some(root) = &self.root {
             write!(f, " root={root}")?;
         }
-        if let Some(end) = self.end {
+        if let Some(end) = &self.end {
             write!(f, " end={end}")?;
         }
         if self.is_restored {
@@ -230,7 +251,24 @@ impl<P: LogPosition> fmt::Display for PromotionRecord<P> {
 }
 
 impl<P: LogPosition> PositionReport<P> {
-    /// `None` also if the report is of another term.
+    /// The report of a node that is exactly at this point, for a service without a system number.
+    pub fn at(point: P) -> Self {
+        Self::Data {
+            system: 0,
+            is_fresh: false,
+            extent: DataExtent::At(point),
+        }
+    }
+
+    /// The point to which a peer could catch up from this node.
+    pub fn point(&self) -> Option<&P> {
+        match self {
+            Self::Data { extent, .. } => extent.exact(),
+            Self::NoData => None,
+        }
+    }
+
+    /// Reads a published report. `None` also if it is of another term.
     pub fn parse(text: &str, term: u64) -> Option<Self> {
         if !is_of_term(text, term) {
             return None;
@@ -253,16 +291,17 @@ impl<P: LogPosition> PositionReport<P> {
         })
     }
 
+    /// The text to publish. `term` is that of the last promotion, or 0.
     pub fn format_for_term(&self, term: u64) -> String {
         let Self::Data {
             system,
             is_fresh,
-            extent: reach,
+            extent,
         } = self
         else {
             return format!("version={VERSION} term={term} data=none");
         };
-        let position = match reach {
+        let position = match extent {
             DataExtent::At(point) => format!(" point={point}"),
             DataExtent::AtMost(point) => format!(" bound={point}"),
             DataExtent::Unknown => String::new(),

@@ -5,7 +5,6 @@
 /// Always false, unless the crate is built with `--cfg seeded_mistakes`. The environment variable
 /// `SEEDED_MISTAKE` then names the mistake. Its value at compile time is the fallback, since
 /// Pacemaker does not pass it on to agents.
-#[doc(hidden)]
 #[inline]
 pub fn is_seeded(name: &str) -> bool {
     if !cfg!(seeded_mistakes) {

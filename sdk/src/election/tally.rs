@@ -4,10 +4,18 @@ use super::record::{DataExtent, LogPosition, PromotionRecord};
 use super::verdict::Refusal;
 
 /// How far one node's data goes.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct NodePosition<'a, P> {
     pub node: &'a str,
     pub extent: DataExtent<P>,
+}
+
+/// Whether the other position holds nothing of value beyond this one.
+pub fn outranks<P: LogPosition>(point: &P, other: &P) -> bool {
+    match point.partial_cmp(other) {
+        Some(order) => order.is_ge(),
+        None => point.timeline() > other.timeline(),
+    }
 }
 
 /// The positions that count as evidence in an election, held against the last promotion.
@@ -25,9 +33,11 @@ impl<'a, P: LogPosition> Tally<'a, P> {
     pub fn new(
         positions: &[NodePosition<'a, P>],
         last_promotion: Option<&'a PromotionRecord<P>>,
+        forgetful: &[String],
         best: P,
     ) -> Self {
         let mut positions = positions.to_vec();
+        positions.retain(|position| !forgetful.iter().any(|node| node == position.node));
         // A backup may hold less than its node once had, so its position proves nothing.
         if let Some(record) = last_promotion
             && record.is_restored
@@ -50,12 +60,12 @@ impl<'a, P: LogPosition> Tally<'a, P> {
     }
 
     /// The point beyond which the node has nothing, if that is known.
-    pub fn upper_bound(&self, node: &str) -> Option<P> {
+    pub fn upper_bound(&self, node: &str) -> Option<&P> {
         let position = self
             .positions
             .iter()
             .find(|position| position.node == node)?;
-        match position.extent {
+        match &position.extent {
             DataExtent::At(point) | DataExtent::AtMost(point) => Some(point),
             DataExtent::Unknown => None,
         }
@@ -64,7 +74,7 @@ impl<'a, P: LogPosition> Tally<'a, P> {
     /// Whether the node provably has nothing of value beyond the best position.
     pub fn covers(&self, node: &str) -> bool {
         self.upper_bound(node)
-            .is_some_and(|point| point <= self.best || self.has_diverged(point))
+            .is_some_and(|point| outranks(&self.best, point) || self.has_diverged(point))
     }
 
     /// A node that has reported, and may have more than the best position.
@@ -74,7 +84,7 @@ impl<'a, P: LogPosition> Tally<'a, P> {
     }
 
     /// Whether the next primary may go on from data at this point.
-    pub fn is_usable(&self, point: P) -> bool {
+    pub fn is_usable(&self, point: &P) -> bool {
         let is_on_forked_timeline = self
             .last_promotion
             .is_some_and(|record| point.timeline() == record.fork.timeline());
@@ -89,7 +99,7 @@ impl<'a, P: LogPosition> Tally<'a, P> {
         }
     }
 
-    fn has_diverged(&self, point: P) -> bool {
+    fn has_diverged(&self, point: &P) -> bool {
         self.last_promotion
             .is_some_and(|record| record.leaves_behind(point))
     }

@@ -102,6 +102,7 @@ impl Case {
             node_count: 3,
             expected_peers: &["a".into()],
             was_following: self.was_following,
+            forgetful: &[],
         };
         let verdict = format!("{:?}", elect(&ballot));
         assert!(verdict.contains(expected), "{verdict} lacks {expected}");

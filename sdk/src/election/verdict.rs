@@ -5,11 +5,13 @@ use crate::Result;
 /// Why a node may be promoted.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Justification {
+    /// For the log. It follows the word "because".
     pub reason: &'static str,
     /// Whether commits of the last primary may be lost.
     pub is_lossy: bool,
 }
 
+/// The grounds of a promotion that overrides a refusal.
 pub const FORCED: Justification = Justification {
     reason: "an administrator forced it",
     is_lossy: true,
@@ -27,6 +29,7 @@ impl Justification {
 /// Why a node may not be promoted.
 #[derive(Debug, PartialEq)]
 pub struct Refusal {
+    /// For the operator.
     pub reason: String,
     /// The node whose report could change this.
     pub awaited_node: Option<String>,
@@ -36,7 +39,7 @@ pub struct Refusal {
 
 impl Refusal {
     /// A refusal that no report of a peer would change.
-    pub(crate) fn new(reason: impl Into<String>) -> Self {
+    pub fn new(reason: impl Into<String>) -> Self {
         Self {
             reason: reason.into(),
             awaited_node: None,
@@ -48,12 +51,16 @@ impl Refusal {
 /// Whether this node may become the primary.
 #[derive(Debug, PartialEq)]
 pub enum Verdict<P> {
+    /// It may.
     Promote(Justification),
     /// A peer has more, which must be fetched first.
     CatchUp {
+        /// That peer.
         from: String,
+        /// Its position.
         to: P,
     },
+    /// It may not.
     Refuse(Refusal),
 }
 

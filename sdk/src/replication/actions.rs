@@ -1,9 +1,10 @@
 //! What a replicated service does in each of Pacemaker's actions.
 
-use super::Replicated;
+use super::fitness::Fitness;
 use super::instance::Instance;
-use super::replica::Fitness;
+use super::repair_status::RepairStatus;
 use super::saved_state::{Mode, SavedState};
+use super::{Replicated, repair};
 use crate::action::Action;
 use crate::election::{self, PRIMARY_SCORE};
 use crate::roles::ReplicationHooks;
@@ -29,7 +30,10 @@ impl<A: Replicated> Promotable for A {
             on_notification: |agent, cx, state| {
                 Instance::run(agent, cx, |instance| instance.handle_notification(state))
             },
-            replica_problem: |cx| SavedState::load(cx).shown_problem,
+            problem: |cx| SavedState::load(cx).shown_problem,
+            repair_status: |cx| Some(Instance::<A>::repair_status(cx)?.description),
+            run_repair: repair::run_job::<A>,
+            cancel_repair: repair::cancel,
         })
     }
 }
@@ -44,7 +48,11 @@ impl<A: Replicated> Instance<'_, A> {
                 "the primary has died, and must be stopped before it starts again",
             ));
         }
-        self.reset()
+        self.reset()?;
+        if A::REPAIRS && self.label()?.is_incomplete {
+            RepairStatus::waiting().save(self.cx)?;
+        }
+        Ok(())
     }
 
     /// Withdraws all that it has published, and forgets all but its peers.
@@ -56,12 +64,16 @@ impl<A: Replicated> Instance<'_, A> {
         let report_withdrawn = self.attributes.set_report(None);
         self.cx
             .warn_on_error(announcement_withdrawn.and(report_withdrawn));
+        if self.is_synchronous() {
+            self.cx.warn_on_error(self.withdraw_link());
+        }
         if old.shown_problem.is_some() {
             self.cx.warn_on_error(self.attributes.show_status(None));
         }
         self.saved.replace(SavedState {
             peers: old.peers,
             active_peers: old.active_peers,
+            running_peers: old.running_peers,
             ..SavedState::default()
         });
         Ok(())
@@ -71,10 +83,7 @@ impl<A: Replicated> Instance<'_, A> {
     /// leaves it running.
     fn reconcile(&self, state: &State) -> Result<Score> {
         let fitness = if state.is_promoted() {
-            if self.cx.expects_promoted() && self.is_recheck_due() {
-                self.cx.warn_on_error(self.recheck_primary());
-            }
-            Fitness::candidate(PRIMARY_SCORE)
+            self.reconcile_primary()
         } else if self.cx.is_probe() {
             return Ok(self.saved.borrow().score.unwrap_or(Score::Unchanged));
         } else {
@@ -87,10 +96,16 @@ impl<A: Replicated> Instance<'_, A> {
         Ok(fitness.score)
     }
 
-    fn recheck_primary(&self) -> Result {
-        self.refresh_record()?;
-        // An override that was not needed must not decide some later election.
-        self.attributes.revoke_overrides()
+    fn reconcile_primary(&self) -> Fitness {
+        let mut fitness = Fitness::candidate(PRIMARY_SCORE);
+        self.saved.borrow_mut().troubled_since_ms = None;
+        if self.cx.expects_promoted() {
+            match self.recheck_primary() {
+                Ok(problem) => fitness.problem = problem,
+                Err(error) => self.cx.warn(error),
+            }
+        }
+        fitness
     }
 
     /// Returns the score, if that has changed.
@@ -103,7 +118,9 @@ impl<A: Replicated> Instance<'_, A> {
             .transition()
             .is_some_and(|transition| transition.promoted().is_empty());
         if state.is_promoted() {
-            if notification.operation() == Operation::Start && !lacks_primary {
+            let loses_witness =
+                self.is_synchronous() && notification == Notification::After(Operation::Stop);
+            if (notification.operation() == Operation::Start || loses_witness) && !lacks_primary {
                 self.refresh_record()?;
             }
             return Ok(Score::Unchanged);
@@ -119,7 +136,7 @@ impl<A: Replicated> Instance<'_, A> {
             Err(error) => {
                 // Even without the cluster's tools, it must let go of a primary that may come back
                 // with less.
-                if lacks_primary {
+                if lacks_primary && Self::repair_status(self.cx).is_none() {
                     self.set_mode(Mode::Unknown);
                     self.cx.warn_on_error(self.agent.follow(self.cx, None));
                 }

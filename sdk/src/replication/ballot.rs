@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use super::Position;
+use super::{History, Record};
 use crate::election::{
-    DataExtent, ElectionInput, Justification, PositionReport, PromotionRecord, Refusal, Verdict,
-    elect, find_field, is_seeded, split_names,
+    DataExtent, ElectionInput, Justification, PositionReport, Refusal, Verdict, elect, find_field,
+    is_seeded, split_names,
 };
 
 /// The field of the record that names every node that has run the service.
@@ -16,14 +16,15 @@ const ALL_HEARD: Justification = Justification {
 };
 
 /// What a copy says while there is no primary.
-#[derive(Clone, Copy)]
 pub struct CopyReport {
-    pub report: PositionReport<Position>,
+    pub report: PositionReport<History>,
     pub has_followed: bool,
+    /// Whether it is sure to hold every write that it has confirmed to the last primary.
+    pub is_intact: bool,
 }
 
 impl CopyReport {
-    pub fn new(position: Option<Position>, has_followed: bool) -> Self {
+    pub fn new(position: Option<History>, has_followed: bool, is_intact: bool) -> Self {
         let reach = position.map_or(DataExtent::Unknown, DataExtent::At);
         Self {
             report: PositionReport::Data {
@@ -32,6 +33,7 @@ impl CopyReport {
                 extent: reach,
             },
             has_followed,
+            is_intact,
         }
     }
 
@@ -39,20 +41,22 @@ impl CopyReport {
         Some(Self {
             report: PositionReport::parse(text, term)?,
             has_followed: find_field(text, "followed") == Some("true"),
+            is_intact: find_field(text, "intact") == Some("true"),
         })
     }
 
     pub fn format_for_term(&self, term: u64) -> String {
         format!(
-            "{} followed={}",
+            "{} followed={} intact={}",
             self.report.format_for_term(term),
-            self.has_followed
+            self.has_followed,
+            self.is_intact
         )
     }
 }
 
 /// Every node that has run the service, as far as the record knows.
-pub fn copy_holders(record: &PromotionRecord<Position>) -> Vec<String> {
+pub fn copy_holders(record: &Record) -> Vec<String> {
     match record.extra_fields.get(COPIES_FIELD) {
         Some(list) => split_names(list),
         None => Vec::new(),
@@ -60,7 +64,7 @@ pub fn copy_holders(record: &PromotionRecord<Position>) -> Vec<String> {
 }
 
 /// Adds these nodes to them, and the record's own.
-pub fn add_copy_holders(record: &mut PromotionRecord<Position>, nodes: &[String]) {
+pub fn add_copy_holders(record: &mut Record, nodes: &[String]) {
     let mut holders: BTreeSet<String> = copy_holders(record).into_iter().collect();
     holders.extend(nodes.iter().cloned());
     holders.insert(record.node.clone());
@@ -73,19 +77,21 @@ pub fn add_copy_holders(record: &mut PromotionRecord<Position>, nodes: &[String]
 /// All that a copy knows of itself and of its peers when it asks whether it may be promoted.
 pub struct CopyBallot<'a> {
     pub node: &'a str,
-    pub position: Position,
-    pub reports: &'a [(String, PositionReport<Position>)],
-    pub record: Option<&'a PromotionRecord<Position>>,
+    pub position: History,
+    pub reports: &'a [(String, PositionReport<History>)],
+    pub record: Option<&'a Record>,
     /// The peers that may hold a copy.
     pub holders: &'a [String],
     /// Whether this copy, or one that was heard, kept up with the last primary until that went
     /// away.
     pub has_followed: bool,
+    /// The copies that are not intact, this one included.
+    pub forgetful: &'a [String],
     pub can_catch_up: bool,
 }
 
 impl CopyBallot<'_> {
-    pub fn decide(&self) -> Verdict<Position> {
+    pub fn decide(&self) -> Verdict<History> {
         match self.decide_with_catching_up() {
             Verdict::CatchUp { from, to } if !self.can_catch_up => {
                 Verdict::Refuse(Refusal::new(format!(
@@ -97,26 +103,22 @@ impl CopyBallot<'_> {
         }
     }
 
-    fn decide_with_catching_up(&self) -> Verdict<Position> {
-        // A primary that crashed may have come back with less than its replicas have.
-        let record = self.record.map(|record| PromotionRecord {
-            is_restored: record.end.is_none(),
+    fn decide_with_catching_up(&self) -> Verdict<History> {
+        let record = self.record.map(|record| Record {
+            is_restored: !self.trusts_last_primary(record),
             ..record.clone()
         });
-        let ballot = ElectionInput {
-            node: self.node,
-            system: 0,
-            is_fresh: false,
-            applied: self.position,
-            received: self.position,
-            is_on_foreign_timeline: false,
-            passes_fork: false,
-            reports: self.reports,
-            record: record.as_ref(),
-            node_count: usize::MAX,
-            expected_peers: &[],
-            was_following: self.has_followed,
-        };
+        let mut ballot = ElectionInput::new(
+            self.node,
+            self.position.clone(),
+            record.as_ref(),
+            usize::MAX,
+        );
+        ballot.reports = self.reports;
+        ballot.was_following = self.has_followed;
+        if !is_seeded("trusts-restarted-witnesses") {
+            ballot.forgetful = self.forgetful;
+        }
         let verdict = elect(&ballot);
         if !matches!(verdict, Verdict::Refuse(_)) {
             return verdict;
@@ -137,12 +139,38 @@ impl CopyBallot<'_> {
         let among_those_heard = ElectionInput {
             record: None,
             node_count: 0,
+            forgetful: &[],
             ..ballot
         };
         match elect(&among_those_heard) {
             Verdict::Promote(_) => Verdict::Promote(ALL_HEARD),
             verdict => verdict,
         }
+    }
+
+    /// Whether the last primary's position shows all that it has acknowledged.
+    ///
+    /// One that crashed may have come back with less than its replicas have. A synchronous service
+    /// promises that it has not, but its disk may have been lost or rolled back. So a witness must
+    /// bear it out, unless there was none.
+    fn trusts_last_primary(&self, record: &Record) -> bool {
+        if record.end.is_some() || record.has_lapsed() {
+            return true;
+        }
+        let (Some(witnesses), Some(own)) = (&record.witnesses, self.position_of(&record.node))
+        else {
+            return false;
+        };
+        let mut positions = witnesses.iter().filter_map(|node| self.position_of(node));
+        positions.any(|position| !position.is_empty() && own.contains(position))
+    }
+
+    fn position_of(&self, node: &str) -> Option<&History> {
+        if node == self.node {
+            return Some(&self.position);
+        }
+        let (_, report) = self.reports.iter().find(|(name, _)| name == node)?;
+        report.point()
     }
 
     /// A peer that may hold a copy and has not reported, by preference the last primary.

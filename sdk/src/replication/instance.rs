@@ -1,15 +1,21 @@
 //! One instance of a replicated service, and what it knows of its peers.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::time::Duration;
 
-use super::Replicated;
+use super::data_label::DataLabel;
+use super::repair_status::RepairStatus;
 use super::saved_state::{Mode, SavedState, elapsed_ms};
+use super::{History, Replicated, Source};
 use crate::election::ElectionAttributes;
-use crate::{Context, Operation, Result};
+use crate::{Context, Error, Notification, Operation, Result};
 
 /// How long a monitor trusts what the cluster last said, or was told.
 const RECHECK_INTERVAL_MS: u64 = 30_000;
+/// For an attribute to arrive, or a replica to connect.
+pub const SHORT_WAIT: Duration = Duration::from_secs(2);
+/// Trouble that is shorter may be a failover. It is longer than Corosync takes to give a node up.
+pub const TROUBLE_GRACE_MS: u64 = 15_000;
 
 /// This node's copy of the service, during one action.
 pub struct Instance<'a, A> {
@@ -17,6 +23,8 @@ pub struct Instance<'a, A> {
     pub cx: &'a Context,
     pub attributes: ElectionAttributes<'a>,
     pub saved: RefCell<SavedState>,
+    /// `None` until it has been read.
+    label: Cell<Option<DataLabel>>,
 }
 
 impl<'a, A: Replicated> Instance<'a, A> {
@@ -32,6 +40,7 @@ impl<'a, A: Replicated> Instance<'a, A> {
             cx,
             attributes: ElectionAttributes(cx),
             saved: RefCell::new(old_state.clone()),
+            label: Cell::new(None),
         };
         instance.note_peers();
         let outcome = work(&instance);
@@ -57,7 +66,12 @@ impl<'a, A: Replicated> Instance<'a, A> {
         }
         let mut active = transition.active();
         active.extend(transition.nodes(Operation::Start));
+        let running = match self.cx.notification() {
+            Some(Notification::Before(Operation::Start)) => active.clone(),
+            _ => transition.active(),
+        };
         let mut saved = self.saved.borrow_mut();
+        saved.running_peers = self.without_own_node(running);
         saved.peers = Some(self.without_own_node(allowed));
         saved.active_peers = self.without_own_node(active);
     }
@@ -75,7 +89,7 @@ impl<'a, A: Replicated> Instance<'a, A> {
         if let Some(peers) = &self.saved.borrow().peers {
             return Ok(peers.clone());
         }
-        Ok(self.without_own_node(self.cx.members()?))
+        Ok(self.without_own_node(self.cx.online_nodes()?))
     }
 
     /// The peers that run now, as far as this action is told.
@@ -84,6 +98,84 @@ impl<'a, A: Replicated> Instance<'a, A> {
             Some(transition) => Ok(self.without_own_node(transition.active())),
             None => self.peers(),
         }
+    }
+
+    pub fn label(&self) -> Result<DataLabel> {
+        if let Some(label) = self.label.get() {
+            return Ok(label);
+        }
+        let label = DataLabel::read(self.cx)?;
+        self.label.set(Some(label));
+        Ok(label)
+    }
+
+    /// `None` unless the data is incomplete. The service is then left to the repair.
+    pub fn repair_status(cx: &Context) -> Option<RepairStatus> {
+        if A::REPAIRS {
+            RepairStatus::load(cx)
+        } else {
+            None
+        }
+    }
+
+    /// The writes that the copy holds, with their generation.
+    pub fn history(&self) -> Result<History> {
+        let history = self.agent.history(self.cx)?;
+        if !history.has_origins() {
+            return Ok(history);
+        }
+        if history.to_string().len() > History::MAX_TEXT_BYTES {
+            let kibibytes = History::MAX_TEXT_BYTES >> 10;
+            return Err(Error::attempt(format!(
+                "its history takes more than {kibibytes} KiB"
+            )));
+        }
+        Ok(history.in_generation(self.label()?.generation))
+    }
+
+    /// Notes that the data is about to take in writes of this generation, if the data cannot be
+    /// relied on to show that. `base` is any history of this service.
+    pub fn enter_generation(&self, generation: u32, base: &History) -> Result {
+        if !self.is_synchronous() && !base.has_origins() {
+            return Ok(());
+        }
+        let label = DataLabel {
+            generation,
+            is_incomplete: false,
+        };
+        if self.label()? != label {
+            label.write(self.cx)?;
+            self.label.set(Some(label));
+        }
+        Ok(())
+    }
+
+    /// Has the service follow the node, which has got to `base` at least. The mode is unknown until
+    /// the caller sets it.
+    pub fn follow_node(&self, node: &str, generation: u32, base: &History) -> Result {
+        self.set_mode(Mode::Unknown);
+        self.enter_generation(generation, base)?;
+        let source = Source {
+            node,
+            host: &self.cx.host_of(node),
+            generation,
+        };
+        self.agent.follow(self.cx, Some(source))
+    }
+
+    /// Has the service stop receiving, so that its position is final.
+    pub fn go_idle(&self) -> Result {
+        if self.mode() != Mode::Idle {
+            self.agent.follow(self.cx, None)?;
+            self.set_mode(Mode::Idle);
+        }
+        Ok(())
+    }
+
+    /// The agent's reason why this copy must not be promoted.
+    pub fn veto(&self) -> Option<String> {
+        let veto = self.agent.veto(self.cx);
+        veto.unwrap_or_else(|error| Some(error.to_string()))
     }
 
     pub fn mode(&self) -> Mode {

@@ -21,6 +21,10 @@ impl Position {
     pub fn new(generation: u32, offset: u64) -> Self {
         Self { generation, offset }
     }
+
+    pub(crate) fn offset(self) -> u64 {
+        self.offset
+    }
 }
 
 impl fmt::Display for Position {
@@ -30,7 +34,7 @@ impl fmt::Display for Position {
 }
 
 impl LogPosition for Position {
-    fn timeline(self) -> u32 {
+    fn timeline(&self) -> u32 {
         self.generation
     }
 

@@ -3,6 +3,8 @@
 use std::path::PathBuf;
 use std::time::{SystemTime, UNIX_EPOCH};
 
+use super::Record;
+use super::lineage::Sample;
 use crate::election::{VERSION, find_field, split_names};
 use crate::{Context, Explain, Result, Score, files};
 
@@ -20,19 +22,37 @@ pub enum Mode {
     Leading,
 }
 
+impl Mode {
+    /// The mode of a replica that follows the recorded primary.
+    pub fn following(record: &Record) -> Self {
+        Self::Following {
+            node: record.node.clone(),
+            term: record.term,
+        }
+    }
+}
+
 #[derive(Clone, Default, PartialEq)]
 pub struct SavedState {
     pub mode: Mode,
     /// Whether it has kept up with the last primary, for as long as there was one.
     pub has_followed: bool,
+    /// The last term in which it has received from the primary, since its service started.
+    pub joined_term: Option<u64>,
     /// The other nodes that may run an instance. Monitors get no notify lists, so these are noted
     /// whenever an action does.
     pub peers: Option<Vec<String>>,
-    /// Those that run one, or are starting one.
+    /// Those that run one, or that the cluster plans to start one on.
     pub active_peers: Vec<String>,
+    /// Those that run one, or whose start has been announced.
+    pub running_peers: Vec<String>,
     /// When the cluster last confirmed the mode, or was told of it.
     pub checked_at_ms: u64,
     pub troubled_since_ms: Option<u64>,
+    /// Since when the primary has had fewer replicas than its writes wait for.
+    pub short_since_ms: Option<u64>,
+    /// The history that a primary has announced, or that a replica is yet to compare with that.
+    pub sample: Option<Sample>,
     pub score: Option<Score>,
     /// The problem that the operator sees in the status attribute.
     pub shown_problem: Option<String>,
@@ -84,6 +104,10 @@ impl SavedState {
             has_followed: value("followed")? == "true",
             peers: value("peers").map(split_names),
             active_peers: split_names(value("active")?),
+            running_peers: split_names(value("running").or(value("active"))?),
+            joined_term: value("joined").and_then(|term| term.parse().ok()),
+            short_since_ms: value("short").and_then(|time| time.parse().ok()),
+            sample: value("sample").and_then(Sample::parse),
             checked_at_ms: value("checked")?.parse().ok()?,
             troubled_since_ms: value("troubled").and_then(|time| time.parse().ok()),
             score: value("score").map(Score::from_attribute),
@@ -105,12 +129,22 @@ impl SavedState {
             format!("followed={}", self.has_followed),
             format!("checked={}", self.checked_at_ms),
             format!("active={}", self.active_peers.join(",")),
+            format!("running={}", self.running_peers.join(",")),
         ];
         if let Some(peers) = &self.peers {
             words.push(format!("peers={}", peers.join(",")));
         }
         if let Some(since) = self.troubled_since_ms {
             words.push(format!("troubled={since}"));
+        }
+        if let Some(term) = self.joined_term {
+            words.push(format!("joined={term}"));
+        }
+        if let Some(since) = self.short_since_ms {
+            words.push(format!("short={since}"));
+        }
+        if let Some(sample) = &self.sample {
+            words.push(format!("sample={sample}"));
         }
         if let Some(score) = self.score.and_then(Score::to_attribute) {
             words.push(format!("score={score}"));

@@ -2,25 +2,32 @@
 
 use super::ballot::{CopyBallot, CopyReport, copy_holders};
 use super::instance::Instance;
-use super::{Position, Replicated};
-use crate::election::{PromotionRecord, VoteCount};
+use super::{History, Record, Replicated};
+use crate::election::{Refusal, Verdict, VoteCount};
 use crate::{Result, Scope};
 
 impl<A: Replicated> Instance<'_, A> {
     pub fn hold_election(
         &self,
-        position: Position,
-        record: Option<PromotionRecord<Position>>,
+        position: History,
+        record: Option<Record>,
         peers: &[String],
-    ) -> Result<VoteCount<Position>> {
+    ) -> Result<VoteCount<History>> {
         let term = record.as_ref().map_or(0, |record| record.term);
         let mut has_followed = self.has_followed();
         let mut reports = Vec::new();
+        let mut forgetful = Vec::new();
+        if !self.is_intact(record.as_ref())? {
+            forgetful.push(self.cx.node().to_owned());
+        }
         for (node, copy) in self
             .attributes
             .read_reports(peers, |text| CopyReport::parse(text, term))?
         {
             has_followed |= copy.has_followed;
+            if !copy.is_intact && is_witness(record.as_ref(), &node) {
+                forgetful.push(node.clone());
+            }
             reports.push((node, copy.report));
         }
         let holders = match &record {
@@ -34,9 +41,14 @@ impl<A: Replicated> Instance<'_, A> {
             record: record.as_ref(),
             holders: &holders,
             has_followed,
+            forgetful: &forgetful,
             can_catch_up: A::FOLLOWS_REPLICAS,
         };
-        let verdict = ballot.decide().or_forced(|| self.attributes.is_forced())?;
+        let verdict = match self.veto() {
+            Some(reason) => Verdict::Refuse(Refusal::new(reason)),
+            None => ballot.decide(),
+        };
+        let verdict = verdict.or_forced(|| self.attributes.is_forced())?;
         Ok(VoteCount {
             record,
             reports,
@@ -44,8 +56,18 @@ impl<A: Replicated> Instance<'_, A> {
         })
     }
 
+    /// Whether this copy is sure to hold every write that it has confirmed to the last primary. A
+    /// restart may have dropped those that it had yet to apply.
+    pub fn is_intact(&self, record: Option<&Record>) -> Result<bool> {
+        let Some(record) = record.filter(|_| is_witness(record, self.cx.node())) else {
+            return Ok(true);
+        };
+        let has_run_since = self.saved.borrow().joined_term == Some(record.term);
+        Ok(has_run_since || self.label()?.generation < record.timeline)
+    }
+
     /// The peers that have run the service, and are still part of the cluster.
-    fn recorded_holders(&self, record: &PromotionRecord<Position>) -> Result<Vec<String>> {
+    fn recorded_holders(&self, record: &Record) -> Result<Vec<String>> {
         let mut peers = self.peers()?;
         let mut holders = copy_holders(record);
         // Without the notify lists, a node that is away cannot be told from one that was removed.
@@ -80,6 +102,17 @@ impl<A: Replicated> Instance<'_, A> {
 
     fn has_failed_to_start(&self, peer: &str) -> Result<bool> {
         let name = format!("fail-count-{}#start_0", self.cx.instance());
-        Ok(self.cx.attribute(Scope::Transient(peer), &name)?.is_some())
+        Ok(self
+            .cx
+            .read_exactly_at(Scope::Transient(peer), &name)?
+            .is_some())
     }
+}
+
+/// Whether the node is a replica that may have confirmed writes to the last primary.
+fn is_witness(record: Option<&Record>, node: &str) -> bool {
+    record.is_some_and(|record| {
+        let mut witnesses = record.witnesses.iter().flatten();
+        record.node != node && witnesses.any(|witness| witness == node)
+    })
 }

@@ -5,12 +5,13 @@ use std::time::Duration;
 use super::life_cycle::{Request, Step};
 use super::reply::{OcfCode, Reply};
 use super::resource::{Resource, ensure_no_trace, unexpected_state};
-use crate::action::Action;
+use crate::action::{Action, REPAIR_ACTION};
 use crate::context::RawParameters;
 use crate::error::catch_panic;
 use crate::parameters::{self, BadValues};
 use crate::{
-    Agent, Context, Definition, Error, Reach, Result, State, metadata, score, start_record,
+    Agent, Context, Definition, Error, OutputFormat, Reach, Result, State, background, bundle,
+    metadata, run_files, score, start_record,
 };
 
 /// A service that hangs must not hold up a failover for long.
@@ -18,34 +19,62 @@ const NOTIFY_OBSERVATION_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Performs the context's action. Every failure, a panic included, becomes a reply.
 pub fn run<A: Agent>(definition: &Definition<A>, cx: &Context) -> Reply {
-    try_run(definition, cx).unwrap_or_else(|error| {
+    if cx.action() != Action::MetaData {
+        cx.begin_trace(|| parameters::secrets::<A>(&cx.parameters()));
+    }
+    let mut reply = try_run(definition, cx).unwrap_or_else(|error| {
         cx.log_failure(&error);
         let code = match cx.action() {
             Action::Stop => OcfCode::Failed,
             _ => OcfCode::from_reach(error.reach),
         };
         Reply::new(code, Some(&error.to_string()))
-    })
+    });
+    // Given XML, Pacemaker's tools drop standard error, where the reason is.
+    if reply.reason.is_none() || cx.output_format() != OutputFormat::Xml {
+        reply.output.push_str(&cx.render_output());
+    }
+    if cx.has_secret_file() && !start_record::exists(cx) {
+        run_files::remove_secrets(cx);
+    }
+    cx.trace(format_args!("exit {}", reply.code as u8));
+    reply
 }
 
 fn try_run<A: Agent>(definition: &Definition<A>, cx: &Context) -> Result<Reply> {
     if let Some(mistake) = definition.find_mistake() {
         return Err(Error::attempt(mistake));
     }
+    if cx.action_name() == REPAIR_ACTION
+        && let Some(hooks) = definition.replication_hooks()
+    {
+        (hooks.run_repair)(&background::without_deadline(cx));
+        return Ok(Reply::success());
+    }
     let actions = definition.actions();
-    let usage = || format!("usage: {} {}\n", definition.name, actions.join("|"));
+    let print_usage = || {
+        cx.print(
+            "usage",
+            format!("{} {}", definition.name, actions.join("|")),
+        )
+    };
     match cx.action() {
         Action::MetaData => Ok(Reply::success().with_output(metadata::render(definition)?)),
-        Action::Help => Ok(Reply::success().with_output(usage())),
+        Action::Help => {
+            print_usage();
+            Ok(Reply::success())
+        }
         _ if !actions.contains(&cx.action_name()) => {
+            print_usage();
             let reason = format!("there is no action {:?}", cx.action_name());
-            Ok(Reply::new(OcfCode::Unimplemented, Some(&reason)).with_output(usage()))
+            Ok(Reply::new(OcfCode::Unimplemented, Some(&reason)))
         }
         _ => catch_panic(|| run_on_resource(definition, cx)),
     }
 }
 
 fn run_on_resource<A: Agent>(definition: &Definition<A>, cx: &Context) -> Result<Reply> {
+    cx.warn_on_error(bundle::remember_hosts(cx));
     let given = cx.parameters();
     let error = match read_and_validate(&given, cx) {
         Ok(agent) => return Resource::new(definition, agent, Some(given), cx).dispatch(),
@@ -181,7 +210,7 @@ impl<A: Agent> Resource<'_, A> {
         self.check_host()?;
         self.record_parameters()?;
         self.call_custom_handler()?;
-        self.confirm(Step::Start, self.cx)?;
+        self.finish_start(self.cx)?;
         Ok(())
     }
 

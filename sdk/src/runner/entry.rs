@@ -7,7 +7,7 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use super::dispatch;
-use crate::backend::{ClusterBackend, LogBackend};
+use crate::backend::{ClusterBackend, CommandBackend, LogBackend};
 use crate::context::{FEATURE_SET_VARIABLE, Invocation};
 use crate::{Agent, Context, Definition, log};
 
@@ -21,6 +21,7 @@ impl<A: Agent> Definition<A> {
             action_name,
             variables: read_cluster_variables(),
             cluster: ClusterBackend::Tools,
+            commands: CommandBackend::Host,
             log: LogBackend::Host,
         });
         let reply = dispatch::run(&self, &cx);

@@ -18,13 +18,13 @@ impl<A: Agent> Resource<'_, A> {
             cx.warn_on_error(self.record_parameters());
         }
         if state.is_working() {
-            if cx.is_recurring() {
+            if cx.is_recurring() && self.repair_status().is_none() {
                 self.maintain();
             }
             self.publish_score(&state);
         }
 
-        let state = self.degrade_if_unfit_replica(state);
+        let state = self.degrade_for_replication(state);
         if state.is_failed()
             && let Some(reason) = state.reason()
         {
@@ -49,13 +49,16 @@ impl<A: Agent> Resource<'_, A> {
         }
     }
 
-    fn degrade_if_unfit_replica(&self, state: State) -> State {
-        if state == State::Running
-            && self.cx.is_recurring()
+    fn degrade_for_replication(&self, state: State) -> State {
+        if self.cx.is_recurring()
             && let Some(hooks) = self.definition.replication_hooks()
-            && let Some(problem) = (hooks.replica_problem)(self.cx)
+            && let Some(problem) = (hooks.problem)(self.cx)
         {
-            return State::Degraded(problem);
+            return match state {
+                State::Running => State::Degraded(problem),
+                State::Promoted => State::DegradedPromoted(problem),
+                other => other,
+            };
         }
         state
     }

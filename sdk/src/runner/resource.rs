@@ -9,7 +9,7 @@ use crate::context::RawParameters;
 use crate::error::catch_panic;
 use crate::{
     Agent, Context, Definition, Error, Explain, Reach, Result, State, parameters, score,
-    start_record, traces,
+    signs_of_life, start_record,
 };
 
 /// The least and the most time for an observation that may hang.
@@ -44,7 +44,7 @@ impl<'a, A: Agent> Resource<'a, A> {
 
     pub fn check_host(&self) -> Result {
         match catch_panic(|| self.agent.check_host(self.cx)) {
-            Err(error) if !error.is_final => Err(error.with_default_reach(Reach::Host)),
+            Err(error) if !error.is_panic() => Err(error.with_default_reach(Reach::Host)),
             result => result,
         }
     }
@@ -76,11 +76,25 @@ impl<'a, A: Agent> Resource<'a, A> {
     }
 
     pub fn observe(&self, cx: &Context) -> Result<State> {
-        if cx.stop_follows() {
+        let observation = if let Some(status) = self.repair_status() {
+            Ok(State::Degraded(status))
+        } else if cx.stop_follows() {
             // A hung service may hang the observer, and must be stopped all the same.
-            return self.observe_in_thread(cx);
+            self.observe_in_thread(cx)
+        } else {
+            catch_panic(|| self.agent.observe(cx))
+        };
+        match &observation {
+            Ok(state) => cx.trace(format_args!("observed {state}")),
+            Err(error) => cx.trace(format_args!("observation failed: {error}")),
         }
-        catch_panic(|| self.agent.observe(cx))
+        observation
+    }
+
+    /// `None` unless the data of a replicated service is incomplete. The resource is then active,
+    /// whether or not the service runs.
+    pub fn repair_status(&self) -> Option<String> {
+        (self.definition.replication_hooks()?.repair_status)(self.cx)
     }
 
     fn observe_in_thread(&self, cx: &Context) -> Result<State> {
@@ -129,7 +143,7 @@ pub fn ensure_no_trace<A: Agent>(cx: &Context, obstacle: &Error) -> Result {
             "the resource may be running, but {obstacle}"
         )));
     }
-    match traces::find(&identifying_paths::<A>(cx)) {
+    match signs_of_life::find(&identifying_paths::<A>(cx)) {
         Some(trace) => Err(Error::attempt(format!(
             "the resource may be running, since {trace}, but {obstacle}"
         ))),

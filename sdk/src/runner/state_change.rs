@@ -8,7 +8,10 @@ use super::reply::{OcfCode, Reply};
 use super::resource::{Resource, unexpected_state};
 use crate::error::catch_panic;
 use crate::roles::{Handler, Roles};
-use crate::{Agent, Context, Error, Explain, Result, State, restart, score, start_record};
+use crate::run_files::{self, Leftover};
+use crate::{
+    Agent, Context, Error, Explain, Result, State, container, restart, score, start_record, unit,
+};
 
 /// An observation with less time than this may fail for that reason alone.
 const FAIR_OBSERVATION_TIME: Duration = Duration::from_secs(2);
@@ -73,13 +76,23 @@ impl<A: Agent> Resource<'_, A> {
         let handler: Handler<A> = match step {
             Step::Start => {
                 self.prepare_for_start()?;
+                if let Some(status) = self.repair_status() {
+                    return Ok(State::Degraded(status));
+                }
                 A::start
             }
-            Step::Stop => A::stop,
+            Step::Stop => {
+                if self.cancel_repair(cx)? && matches!(self.observe(cx), Ok(State::Stopped)) {
+                    return Ok(State::Stopped);
+                }
+                A::stop
+            }
             Step::Promote => self.roles()?.promote,
             Step::Demote | Step::TryDemote => self.roles()?.demote,
         };
+        cx.trace(format_args!("calling {}", step.action_name()));
         match catch_panic(|| handler(&self.agent, cx)) {
+            Ok(()) if step == Step::Start => self.finish_start(cx),
             Ok(()) => self.confirm(step, cx),
             // The service may have gone by itself in the meantime.
             Err(error) if step == Step::Stop && matches!(self.observe(cx), Ok(State::Stopped)) => {
@@ -88,6 +101,24 @@ impl<A: Agent> Resource<'_, A> {
             }
             Err(error) => Err(error),
         }
+    }
+
+    /// Waits until the resource is running, and then lets the agent do the rest.
+    pub fn finish_start(&self, cx: &Context) -> Result<State> {
+        let state = self.confirm(Step::Start, cx)?;
+        catch_panic(|| self.agent.after_start(cx))?;
+        Ok(state)
+    }
+
+    /// Returns whether there was one.
+    fn cancel_repair(&self, cx: &Context) -> Result<bool> {
+        if let Some(hooks) = self.definition.replication_hooks()
+            && self.repair_status().is_some()
+        {
+            (hooks.cancel_repair)(cx)?;
+            return Ok(true);
+        }
+        Ok(false)
     }
 
     fn roles(&self) -> Result<&Roles<A>> {
@@ -115,11 +146,24 @@ impl<A: Agent> Resource<'_, A> {
     fn clean_up_after_stop(&self) {
         start_record::remove(self.cx);
         restart::forget(self.cx);
+        self.remove_leftovers();
         self.call_after_stop_hook();
         if self.definition.roles.is_some() {
             let deleted = score::delete(self.cx);
             self.cx
                 .warn_on_error(deleted.explain("the promotion score was not deleted"));
+        }
+    }
+
+    fn remove_leftovers(&self) {
+        run_files::remove_secrets(self.cx);
+        let cx = self.cx.with_half_the_time();
+        for leftover in run_files::take_leftovers(&cx) {
+            let removed = match leftover {
+                Leftover::Unit(name) => unit::release(&cx, &name),
+                Leftover::Container(name) => container::remove_ended(&cx, &name),
+            };
+            cx.warn_on_error(removed.explain("cannot clean up after the stop"));
         }
     }
 
@@ -136,14 +180,18 @@ impl<A: Agent> Resource<'_, A> {
         let mut last_observation: Option<Result<State>> = None;
         // A start may take a while to show, and a demote may restart the service.
         let mut stopped_means_dead = step != Step::Start && step != Step::Demote;
+        let ends_the_wait = |error: &Error| match step {
+            Step::Stop => error.is_panic(),
+            _ => error.is_final(),
+        };
         let waited = cx.wait_until("", || {
             let had_fair_time = cx.remaining() >= fair_time;
             let observation = self.observe(cx);
             let observed = Observed::from_result(&observation);
             let is_done = step.is_confirmed_by(observed, cx.stop_follows());
             let has_died = stopped_means_dead && observed == Observed::Stopped;
-            let has_panicked = observation.as_ref().is_err_and(|error| error.is_final);
-            let is_hopeless = !is_done && (has_died || has_panicked);
+            let is_final = observation.as_ref().is_err_and(ends_the_wait);
+            let is_hopeless = !is_done && (has_died || is_final);
             stopped_means_dead = step == Step::Start && observed == Observed::Failed;
 
             // One that the deadline has cut short must not hide the cause that an earlier one
@@ -161,7 +209,7 @@ impl<A: Agent> Resource<'_, A> {
         let observation = last_observation.unwrap_or(Ok(State::Stopped));
         match observation {
             _ if waited.is_ok() => observation,
-            Err(error) if error.is_final => Err(error),
+            Err(error) if ends_the_wait(&error) => Err(error),
             _ => Err(unexpected_state(observation))
                 .explain(format_args!("{} did not take effect", step.action_name())),
         }

@@ -6,7 +6,9 @@ use std::time::{Duration, Instant};
 use super::harness::{Harness, MetaVariables, notification_variables, to_error};
 use crate::backend::MemoryAttributes;
 use crate::runner::Reply;
-use crate::{Agent, Error, Explain, Notification, Operation, Result, Scope, Score, parallel};
+use crate::{
+    Agent, Error, Explain, Notification, Operation, Result, Scope, Score, background, parallel,
+};
 
 const MAX_TRANSITIONS: usize = 50;
 const WAIT_TIMEOUT: Duration = Duration::from_secs(20);
@@ -223,6 +225,7 @@ impl<A: Agent> Cluster<A> {
     /// Ends the service with [`Agent::stop`] alone, so that neither the cluster nor the SDK knows.
     pub fn crash(&self, name: &str) -> Result {
         let node = self.node(name);
+        background::cancel(&node.context())?;
         node.agent()?.stop(&node.context())
     }
 

@@ -3,10 +3,14 @@
 use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
-use crate::backend::{ClusterBackend, LogBackend, MemoryAttributes, Shared};
+use crate::backend::{
+    ClusterBackend, CommandBackend, LogBackend, MemoryAttributes, Shared, TestJob,
+};
 use crate::context::Invocation;
+use crate::fakes::{Answer, CommandCall, Fakes, Responder};
 use crate::parameters::{self, BadValues};
 use crate::runner::{self, OcfCode, Reply};
 use crate::{
@@ -27,6 +31,8 @@ pub struct Harness<A: Agent> {
     dir: PathBuf,
     attributes: MemoryAttributes,
     pub(super) members: Vec<String>,
+    fakes: Shared<Fakes>,
+    job: Shared<Option<TestJob>>,
     log: Shared<String>,
 }
 
@@ -49,6 +55,8 @@ impl<A: Agent> Harness<A> {
             dir,
             attributes: MemoryAttributes::default(),
             members: vec!["n1".into()],
+            fakes: Shared::default(),
+            job: Shared::default(),
             log: Shared::default(),
         };
         let harness = harness.meta("on_node", "n1");
@@ -92,6 +100,13 @@ impl<A: Agent> Harness<A> {
         self
     }
 
+    /// Sets a variable that Pacemaker's tools would, such as `OCF_OUTPUT_FORMAT`.
+    #[must_use]
+    pub fn variable(mut self, name: &str, value: impl Display) -> Self {
+        self.variables.insert(name.into(), value.to_string());
+        self
+    }
+
     /// Announces in the notify lists that the operation runs on these nodes.
     #[must_use]
     pub fn announce(self, operation: Operation, nodes: &[&str]) -> Self {
@@ -106,6 +121,37 @@ impl<A: Agent> Harness<A> {
     pub fn members(mut self, nodes: &[&str]) -> Self {
         self.members = nodes.iter().map(|&node| node.into()).collect();
         self
+    }
+
+    /// From now on, each command that [matches](CommandCall::matches) the pattern gives this answer
+    /// instead of running. Of several fakes that match, the newest wins.
+    ///
+    /// Once there is a fake, a command that none matches is an error, so that a test cannot change
+    /// the host by mistake. [`Answer::Real`] lets one run.
+    pub fn fake(&self, pattern: &str, answer: Answer) {
+        self.add_fake(pattern, Responder::Fixed(answer));
+    }
+
+    /// The same with a function that answers, and that may keep state.
+    pub fn fake_with(
+        &self,
+        pattern: &str,
+        respond: impl Fn(&CommandCall) -> Answer + Send + Sync + 'static,
+    ) {
+        self.add_fake(pattern, Responder::Computed(Arc::new(respond)));
+    }
+
+    fn add_fake(&self, pattern: &str, responder: Responder) {
+        let mut fakes = self.fakes.lock();
+        fakes.unit_dir.clone_from(&self.dir);
+        fakes.responders.push((pattern.into(), responder));
+    }
+
+    /// The commands so far, faked or real, that [match](CommandCall::matches) the pattern.
+    pub fn commands(&self, pattern: &str) -> Vec<CommandCall> {
+        let mut calls = self.fakes.lock().calls.clone();
+        calls.retain(|call| call.matches(pattern));
+        calls
     }
 
     /// The scratch directory.
@@ -138,6 +184,10 @@ impl<A: Agent> Harness<A> {
             cluster: ClusterBackend::Memory {
                 attributes: self.attributes.clone(),
                 members: self.members.clone(),
+            },
+            commands: CommandBackend::Test {
+                fakes: self.fakes.clone(),
+                job: self.job.clone(),
             },
             log: LogBackend::Memory(self.log.clone()),
         })
@@ -179,9 +229,15 @@ impl<A: Agent> Harness<A> {
 
     /// Runs an action. The error has the exit reason, and the reach that the cluster would see.
     pub fn run(&self, action: &str) -> Result {
+        self.output(action)?;
+        Ok(())
+    }
+
+    /// The same, and returns what the action has [printed](Context::print).
+    pub fn output(&self, action: &str) -> Result<String> {
         let reply = self.call(action);
         if reply.is_success() {
-            Ok(())
+            Ok(reply.output)
         } else {
             Err(to_error(reply))
         }

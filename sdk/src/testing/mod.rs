@@ -22,7 +22,10 @@
 //! ```
 
 mod cluster;
+mod fake_services;
 mod harness;
 
 pub use self::cluster::Cluster;
+pub use self::fake_services::FakeServices;
 pub use self::harness::Harness;
+pub use crate::fakes::{Answer, CommandCall};

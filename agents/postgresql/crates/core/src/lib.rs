@@ -7,4 +7,5 @@ mod migrate;
 pub mod model;
 pub mod node;
 pub mod procedure;
+pub mod seeded;
 mod time;

@@ -9,6 +9,7 @@ mod conninfo;
 mod file_io;
 mod gather;
 mod local_node;
+mod messages;
 mod migrate;
 mod parameters;
 mod paths;

@@ -1,9 +1,9 @@
 //! What each of the agent's actions does to a simulated node.
 
-use ocf_sdk::election::is_seeded;
 use ocf_sdk::{Error, Result};
 use ocfkit_pg_core::model::{Action, Memo, PromotionRecord, Quorum, RepairKind};
 use ocfkit_pg_core::node::{Gather, Node};
+use ocfkit_pg_core::seeded::is_seeded;
 
 use crate::machine::{Process, RepairJob, Shutdown};
 use crate::names::node_index;

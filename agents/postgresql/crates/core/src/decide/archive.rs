@@ -3,11 +3,10 @@
 //! The new primary answers for all that it has. A standby pushes only what that lacks, and keeps
 //! the rest of its spool until the primary vouches for it.
 
-use ocf_sdk::election::is_seeded;
-
 use crate::model::{
     Action, ArchiveBacklog, ArchiveMemo, ArchiveNews, InheritedWal, Timed, WalFile,
 };
+use crate::seeded::is_seeded;
 use crate::time::SECOND;
 
 const CHECK_EVERY: u64 = 10 * SECOND;

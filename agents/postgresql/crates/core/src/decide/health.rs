@@ -1,10 +1,11 @@
 //! What a monitor reports, and how fit a node is for promotion.
 
-use ocf_sdk::election::{BEHIND_SCORE, PRIMARY_SCORE, REPLICA_SCORE, is_seeded};
+use ocf_sdk::election::{BEHIND_SCORE, PRIMARY_SCORE, REPLICA_SCORE};
 use ocf_sdk::{Score, State};
 
 use super::standby::{StandbyFacts, StandbyStatus};
 use crate::model::{FreeSpace, Leftovers, Memo, NoAnswer, Replay, ServerState, Verdict};
+use crate::seeded::is_seeded;
 use crate::time::SECOND;
 
 /// A standby that turns clients away serves worse than one that has a little to catch up.

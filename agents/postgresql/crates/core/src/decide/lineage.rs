@@ -1,10 +1,9 @@
 //! Whether a node's WAL belongs to the cluster's history.
 
-use ocf_sdk::election::is_seeded;
-
 use crate::model::{
     DataExtent, DataPosition, PositionReport, PromotionRecord, TimelineHistory, WalPoint,
 };
+use crate::seeded::is_seeded;
 
 /// Where the data left the cluster's history, if it is on a timeline that the cluster never began.
 ///
@@ -48,7 +47,7 @@ pub fn has_diverged(
         point.timeline < record.timeline
             && !(history.passes(point) && history.0.starts_with(&position.history.0))
     };
-    record.leaves_behind(point)
+    record.leaves_behind(&point)
         || strayed_at(record, node, position).is_some()
         || history.is_some_and(is_off_its_way)
 }

@@ -25,21 +25,17 @@ pub fn verdict(
     };
     let node = &facts.policy.node;
     let record = facts.record();
-    let verdict = elect(&ElectionInput {
-        node,
-        system: own.system,
-        is_fresh: own.is_fresh,
-        applied: own.point,
-        received: held,
-        is_on_foreign_timeline: record
-            .is_some_and(|record| lineage::strayed_at(record, node, own).is_some()),
-        passes_fork: record.is_some_and(|record| own.history.passes(record.fork)),
-        reports,
-        record,
-        node_count: nodes,
-        expected_peers: expected,
-        was_following: facts.memo.is_following,
-    });
+    let mut input = ElectionInput::new(node, held, record, nodes);
+    input.system = own.system;
+    input.is_fresh = own.is_fresh;
+    input.applied = own.point;
+    input.is_on_foreign_timeline =
+        record.is_some_and(|record| lineage::strayed_at(record, node, own).is_some());
+    input.passes_fork = record.is_some_and(|record| own.history.passes(record.fork));
+    input.reports = reports;
+    input.expected_peers = expected;
+    input.was_following = facts.memo.is_following;
+    let verdict = elect(&input);
     if matches!(verdict, Verdict::Refuse(_)) {
         return Some(verdict);
     }
@@ -50,11 +46,7 @@ pub fn verdict(
     } else {
         return Some(verdict);
     };
-    Some(Verdict::Refuse(Refusal {
-        reason: reason.into(),
-        awaited_node: None,
-        is_premature: false,
-    }))
+    Some(Verdict::Refuse(Refusal::new(reason)))
 }
 
 /// Whether only a majority of the nodes could vouch for the record. A quorum device lets half of
@@ -100,7 +92,7 @@ pub fn promotion_record(
             ..
         } => {
             system == own.system
-                && (!record.leaves_behind(point) || DataExtent::At(point) == own.reach)
+                && (!record.leaves_behind(&point) || DataExtent::At(point) == own.reach)
         }
         _ => false,
     };

@@ -19,7 +19,7 @@ pub fn parse_lsn(text: &str) -> Option<u64> {
 }
 
 impl ocf_sdk::election::LogPosition for WalPoint {
-    fn timeline(self) -> u32 {
+    fn timeline(&self) -> u32 {
         self.timeline
     }
 

@@ -1,7 +1,6 @@
 //! Keeping the primary's role, and giving it up.
 
 use ocf_sdk::Result;
-use ocf_sdk::election::is_seeded;
 use ocfkit_pg_survey::Policy;
 
 use super::archive;
@@ -12,6 +11,7 @@ use super::steps::{
 use crate::decide::primary::{self, PrimaryDetails, PrimaryView};
 use crate::model::{Action, DataDirectory, Memo, PromotionRecord, ServerState, WalPoint};
 use crate::node::{ActionCall, Node, PrimaryRole};
+use crate::seeded::is_seeded;
 
 pub fn perform_if_up(node: &impl Node, call: &ActionCall, actions: &[Action]) -> Result {
     if matches!(query_server(node, call)?, ServerState::Primary(_)) {

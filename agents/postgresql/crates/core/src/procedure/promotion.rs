@@ -79,7 +79,7 @@ impl<N: Node> Candidate for LocalCandidate<'_, N> {
     }
 
     /// A standby can stream from another, so the candidate need not be the one that was furthest.
-    fn catch_up(&self, peer: &str, goal: WalPoint) -> Result {
+    fn catch_up(&self, peer: &str, &goal: &WalPoint) -> Result {
         let follow = Action::Follow {
             node: peer.into(),
             is_primary: false,

@@ -12,6 +12,7 @@ use ocfkit_pg_core::node::{Gather, Node};
 use super::{archive, files, launch, logical, mistakes, repair, replication, role, signals, slots};
 use crate::gather::notes;
 use crate::local_node::LocalNode;
+use crate::messages::Message;
 use crate::paths::with_suffix;
 use crate::versioned;
 
@@ -41,7 +42,7 @@ impl Node for LocalNode<'_> {
             }
             Action::WithdrawAnnouncement => attributes.set_primary_announcement(None)?,
             Action::RevokeOverrides => attributes.revoke_overrides()?,
-            Action::WithdrawCopyRequest => attributes.withdraw_copy_request()?,
+            Action::WithdrawCopyRequest => Message::CopyRequest.discard(cx)?,
             Action::Score(node, score) => cx.set_score(node, *score)?,
 
             Action::LowerLimits => {
@@ -113,7 +114,7 @@ impl Node for LocalNode<'_> {
             Action::GiveUpPushing(names) => archive::give_up(local, names)?,
             Action::SendArchiveNews(nodes, news) => {
                 for node in nodes {
-                    attributes.send_archive_progress(node, &news.text())?;
+                    Message::ArchiveProgress.send(cx, node, &news.text())?;
                 }
             }
         }

@@ -12,6 +12,7 @@ use rustix::time::{ClockId, clock_gettime};
 
 use super::{archive, data_directory, log, mistakes, mounts, notes, policy, server, source, wal};
 use crate::local_node::LocalNode;
+use crate::messages::Message;
 
 impl Gather for LocalNode<'_> {
     fn policy(&self) -> Policy {
@@ -91,7 +92,7 @@ impl Gather for LocalNode<'_> {
         let all = self
             .memo()
             .peers
-            .or_else(|| ElectionAttributes(self.cx).online_nodes().ok())
+            .or_else(|| self.cx.online_nodes().ok())
             .unwrap_or_default();
         all.into_iter()
             .filter(|node| node != self.cx.node())
@@ -103,15 +104,15 @@ impl Gather for LocalNode<'_> {
     }
 
     fn member_count(&self) -> Result<usize> {
-        Ok(ElectionAttributes(self.cx).online_nodes()?.len())
+        Ok(self.cx.online_nodes()?.len())
     }
 
     fn has_fencing(&self) -> Result<bool> {
-        ElectionAttributes(self.cx).has_fencing()
+        self.cx.has_fencing()
     }
 
     fn departed_peers(&self) -> Result<Vec<String>> {
-        let nodes = ElectionAttributes(self.cx).all_nodes()?;
+        let nodes = self.cx.all_nodes()?;
         Ok(self
             .peers()
             .into_iter()
@@ -138,8 +139,8 @@ impl Gather for LocalNode<'_> {
     }
 
     fn archive_news(&self) -> Result<Option<ArchiveNews>> {
-        Ok(ElectionAttributes(self.cx)
-            .archive_progress()?
+        Ok(Message::ArchiveProgress
+            .read(self.cx)?
             .and_then(|text| ArchiveNews::parse(&text)))
     }
 
@@ -148,6 +149,6 @@ impl Gather for LocalNode<'_> {
     }
 
     fn copy_request(&self) -> Result<Option<String>> {
-        ElectionAttributes(self.cx).copy_request()
+        Message::CopyRequest.read(self.cx)
     }
 }

@@ -2,7 +2,6 @@
 
 use std::os::unix::fs::MetadataExt;
 
-use ocf_sdk::election::ElectionAttributes;
 use ocf_sdk::{Error, Explain, Result};
 use ocfkit_pg_core::decide::audit::{self, Setup};
 use ocfkit_pg_core::model::config::Config;
@@ -94,7 +93,7 @@ fn review_policy(local: LocalNode) -> Result {
     if is_plain {
         return Ok(());
     }
-    let Ok(nodes) = ElectionAttributes(local.cx).all_nodes() else {
+    let Ok(nodes) = local.cx.all_nodes() else {
         return Ok(());
     };
     let mut fixes = policy.unknown_node_complaints(|name| nodes.contains(name));

@@ -3,7 +3,6 @@
 use std::io::Write;
 use std::time::Duration;
 
-use ocf_sdk::election::ElectionAttributes;
 use ocf_sdk::{Error, Explain, Result};
 use ocfkit_pg_core::decide::sync_names;
 use ocfkit_pg_core::model::config::waits_for_standby;
@@ -158,7 +157,7 @@ pub fn print(local: LocalNode) -> Result {
         .map_err(|_| Error::attempt("this action is for ocfkit-pg to call"))?;
     let request: SurveyRequest =
         serde_json::from_str(&request).explain("ocfkit-pg is of another release than the agent")?;
-    let known = ElectionAttributes(local.cx).all_nodes()?;
+    let known = local.cx.all_nodes()?;
     let servers = std::thread::scope(|scope| {
         let threads: Vec<_> = request
             .nodes

@@ -3,12 +3,11 @@
 //!
 //! The record promises less before the server does less, and more only after the server does more.
 
-use ocf_sdk::election::is_seeded;
-
 use super::view::{PrimaryDecision, PrimaryView};
 use crate::decide::sync_names;
 use crate::model::config::waits_for_standby;
 use crate::model::{Action, Primary, PromotionRecord, Quorum, SyncMark, WalPoint};
+use crate::seeded::is_seeded;
 use crate::time::SECOND;
 
 /// For every session to read a changed configuration.

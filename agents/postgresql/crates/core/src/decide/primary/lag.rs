@@ -4,10 +4,9 @@
 //! above it. Each write makes Pacemaker run its scheduler, so that happens only while some standby
 //! could be elected with more lag than is allowed.
 
-use ocf_sdk::election::is_seeded;
-
 use super::view::PrimaryView;
 use crate::model::{ConnectedPeers, WalPoint};
+use crate::seeded::is_seeded;
 
 impl PrimaryView<'_> {
     /// The peers that are connected. A copy counts, since it takes its node past the floor too.

@@ -1,13 +1,12 @@
 //! The steps of a standby that takes connections.
 
-use ocf_sdk::election::is_seeded;
-
 use super::facts::{StandbyStatus, primary_source};
 use super::planner::{CONNECT_PATIENCE, Planner, STUCK_AFTER, wal_removed_reason};
 use crate::model::{
     Action, Announcement, DataExtent, DataPosition, PromotionRecord, RepairKind, Replay, Replica,
     StreamSource,
 };
+use crate::seeded::is_seeded;
 
 impl Planner<'_> {
     pub(super) fn while_open(&mut self, replica: &Replica) -> StandbyStatus {
