@@ -71,9 +71,9 @@ impl<A: Replicated> Instance<'_, A> {
         if new.required > old.required {
             self.agent.wait_for_replicas(self.cx, new.required)?;
         }
-        // A replica that restarts may have lost writes which it had confirmed.
-        let peer_starts = self.cx.notification() == Some(Notification::Before(Operation::Start));
-        if (new.needs_new_floor(&old) || peer_starts) && !is_seeded("keeps-the-floor") {
+        // A replica that was stopped may come back without writes which it had confirmed.
+        let has_peer_stopped = self.cx.notification() == Some(Notification::After(Operation::Stop));
+        if (new.needs_new_floor(&old) || has_peer_stopped) && !is_seeded("keeps-the-floor") {
             record.floor = self.history()?;
         }
         new.put_in(record);

@@ -1,6 +1,7 @@
 //! Several instances of a clone, driven in Pacemaker's order.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use super::harness::{Harness, MetaVariables, notification_variables, to_error};
@@ -321,6 +322,13 @@ impl<A: Agent> Cluster<A> {
         self.nodes.iter().map(|node| node.harness.score()).collect()
     }
 
+    fn properties(&self) -> BTreeMap<String, String> {
+        let prefix = Scope::Cluster.memory_key("");
+        let mut properties = self.attributes.lock().clone();
+        properties.retain(|key, _| key.starts_with(&prefix));
+        properties
+    }
+
     /// `None` if the node is no candidate.
     fn promotion_rank(&self, index: usize) -> Option<PromotionRank> {
         let node = &self.nodes[index];
@@ -384,7 +392,8 @@ impl<A: Agent> Cluster<A> {
         lists
     }
 
-    /// Ends early after a failure or a change of a score, since Pacemaker would then plan anew.
+    /// Ends early after a failure, a change of a score, or a notification that changes a cluster
+    /// property, since Pacemaker would then plan anew.
     fn run_transition(&mut self, plan: &TransitionPlan) -> Result {
         let lists = self.notify_lists(plan);
         let scores = self.scores();
@@ -393,7 +402,11 @@ impl<A: Agent> Cluster<A> {
             if nodes.is_empty() {
                 continue;
             }
+            let properties = self.properties();
             self.notify(Notification::Before(operation), &lists);
+            if self.properties() != properties {
+                break;
+            }
             let has_succeeded = self.run_operation(operation, nodes, &lists)?;
             self.notify(Notification::After(operation), &lists);
             if !has_succeeded || self.scores() != scores {
