@@ -114,14 +114,18 @@ fn anything_kills_a_stranger() {
 #[test]
 fn nginx_and_pgsql_claim_a_stop_that_they_did_not_make() {
     // The newer pgsql admits that it could not stop.
-    for (agent, level) in [
-        ("heartbeat:nginx", "must"),
-        ("heartbeat:pgsql", by_debian("must", "advice")),
+    let false_success: &[&str] = &["must"];
+    for (agent, levels) in [
+        ("heartbeat:nginx", false_success),
+        (
+            "heartbeat:pgsql",
+            by_debian(false_success, &["should", "advice"]),
+        ),
     ] {
         assert_must_failures(agent, &["--quick"], &[]);
         let subject = check(agent, &["--only", "stop-when-validation-fails"]);
         assert_eq!(
-            failed_rules(&subject, &[level]),
+            failed_rules(&subject, levels),
             ["stop-when-validation-fails"]
         );
     }

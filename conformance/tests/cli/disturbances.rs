@@ -1,5 +1,7 @@
 //! The witness, the disturbances and the invariants, on agents whose resources are not processes.
 
+mod floating_address;
+
 use serde_json::Value;
 
 use crate::support::*;

@@ -57,6 +57,7 @@ fn every_rule_has_a_broken_agent() {
         [
             "metadata-compatible",
             "remote-faults-pass",
+            "siblings-survive",
             "unique-only-if-needed",
         ]
         .map(String::from),

@@ -160,7 +160,7 @@ fn mark_known<'a>(
         match candidates.iter().position(fits_site) {
             Some(position) => {
                 let entry = candidates.remove(position);
-                failure.known = entry.level <= failure.level;
+                failure.known = migrate::covers_level(entry, failure);
             }
             None => unmatched_failures.push(index),
         }

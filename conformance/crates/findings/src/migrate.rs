@@ -1,13 +1,24 @@
-//! Lets baselines in the two older forms cover what they did when users stored them.
+//! Lets older baselines cover what they did when users stored them.
 //!
 //! | Form | How to tell | What it needs |
 //! |---|---|---|
 //! | No ids | [`lacks_ids`] | [`rule_and_key`], [`mark_variations`] |
 //! | Not every failure is listed | `lists_every_failure` is unset | [`mark_unlisted`] |
+//! | A level has been raised since | The entry's rule and level | [`covers_level`] |
 
 use std::collections::{HashMap, HashSet};
 
-use crate::{Finding, FindingId, Outcome, Subject};
+use crate::{Finding, FindingId, Level, Outcome, Subject};
+
+/// The rules that report as `should` some of what was advice.
+const RAISED_FROM_ADVICE: [&str; 1] = ["stop-when-validation-fails"];
+
+/// Whether the failure is no graver than its entry, or only because its rule has become stricter.
+pub fn covers_level(entry: &Finding, failure: &Finding) -> bool {
+    let was_raised =
+        failure.level == Level::Should && RAISED_FROM_ADVICE.contains(&entry.rule.as_str());
+    entry.level <= failure.level || was_raised
+}
 
 pub fn lacks_ids(entries: &[Finding]) -> bool {
     entries.iter().any(|entry| entry.id.is_empty())
@@ -32,7 +43,7 @@ pub fn mark_variations(entries: &[Finding], results: &mut [Finding], unmatched: 
         if !failure.calls.is_empty()
             && let Some(entry) = entry_by_rule.get(failure.rule.as_str())
         {
-            failure.known = entry.level <= failure.level;
+            failure.known = covers_level(entry, failure);
         }
     }
 }

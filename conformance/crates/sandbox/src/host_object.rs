@@ -144,6 +144,15 @@ impl HostObject {
         }
     }
 
+    /// The table that it leads to, if this is such a routing policy.
+    pub fn policy_table(&self) -> Option<&str> {
+        let Some(Structure::RoutingPolicy { words }) = &self.structure else {
+            return None;
+        };
+        let keyword = words.iter().position(|word| word == "lookup")?;
+        words.get(keyword + 1).map(String::as_str)
+    }
+
     /// `None` for a firewall rule that only `nft` lists.
     pub fn as_iptables_rule(&self) -> Option<&IptablesRule> {
         match &self.structure {

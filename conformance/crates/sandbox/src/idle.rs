@@ -5,6 +5,7 @@
 
 use std::time::{Duration, Instant};
 
+use crate::packets::{Packet, find_pauses};
 use crate::processes::{self, ThreadState};
 use crate::protocol::{IdleTime, Process};
 use crate::sleeps::Sleep;
@@ -21,7 +22,7 @@ const WINDOW_MARGIN: Duration = Duration::from_millis(100);
 pub struct IdleMeter {
     /// All that the program starts has a greater one.
     program_pid: i32,
-    total: SleepTotal,
+    sleeps: Vec<Sleep>,
     watched: Vec<WatchedSleep>,
     idle_sleeps: Vec<IdleSleep>,
 }
@@ -86,7 +87,7 @@ impl IdleMeter {
     pub fn new(program_pid: i32) -> Self {
         Self {
             program_pid,
-            total: SleepTotal::default(),
+            sleeps: Vec::new(),
             watched: Vec::new(),
             idle_sleeps: Vec::new(),
         }
@@ -106,7 +107,7 @@ impl IdleMeter {
                     threads: None,
                 });
             }
-            self.total.add(sleep);
+            self.sleeps.push(sleep);
         }
         for watched in std::mem::take(&mut self.watched) {
             if watched.time_to_next_look().is_zero() {
@@ -139,8 +140,21 @@ impl IdleMeter {
     }
 
     /// For when the program has ended.
-    pub fn finish(mut self, last_sleeps: Vec<Sleep>) -> IdleTime {
+    pub fn finish(mut self, last_sleeps: Vec<Sleep>, mut packets: Vec<Packet>) -> IdleTime {
         self.update(last_sleeps);
+        packets.retain(|packet| packet.pid >= self.program_pid);
+        let pauses = find_pauses(&self.sleeps, &packets);
+        self.idle_sleeps
+            .retain(|idle| !pauses.contains(&idle.sleep.began));
+        let mut total = SleepTotal::default();
+        for mut sleep in self.sleeps {
+            // A pause adds nothing, but still shows which processes were there.
+            if pauses.contains(&sleep.began) {
+                sleep.length = Duration::ZERO;
+            }
+            total.add(sleep);
+        }
+
         let now = Instant::now();
         let alive = processes::list();
         let longest = self
@@ -151,7 +165,7 @@ impl IdleMeter {
             .max();
         IdleTime {
             longest: longest.unwrap_or_default(),
-            total: self.total.at(now, &alive),
+            total: total.at(now, &alive),
         }
     }
 }

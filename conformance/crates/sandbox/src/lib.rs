@@ -26,6 +26,7 @@ pub mod interruption;
 mod inventory;
 mod mounting;
 mod namespace_owner;
+mod packets;
 mod process_memory;
 mod processes;
 mod protocol;

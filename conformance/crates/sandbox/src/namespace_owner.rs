@@ -154,6 +154,7 @@ impl SandboxFactory {
             )
             .context("unshare")?;
             become_init()?;
+            forget_promotion_of_secondaries();
         }
         rustix::process::setsid()?;
         rustix::system::sethostname(spec.hostname.as_bytes())?;
@@ -194,6 +195,16 @@ fn common_namespaces(equipment: &Equipment) -> UnshareFlags {
         namespaces |= UnshareFlags::NEWNET;
     }
     namespaces
+}
+
+/// A new network inherits this setting from the host. It decides whether an address takes others
+/// with it, so the kernel's own default is put back, and a verdict is the same on every host.
+fn forget_promotion_of_secondaries() {
+    for link in ["all", "default", "lo"] {
+        let setting = format!("/proc/sys/net/ipv4/conf/{link}/promote_secondaries");
+        // A container may have these settings read-only.
+        let _ = std::fs::write(setting, "0");
+    }
 }
 
 /// Takes the namespaces within a new user namespace, in which this user is root.

@@ -248,8 +248,8 @@ impl Supervisor {
         if let Some(tracer) = &self.tracer {
             result.command_count = tracer.release();
         }
-        if let Some(idle_meter) = idle_meter {
-            result.idle = idle_meter.finish(self.take_sleeps());
+        if let (Some(idle_meter), Some(tracer)) = (idle_meter, &self.tracer) {
+            result.idle = idle_meter.finish(tracer.take_sleeps(), tracer.take_packets());
         }
         result.elapsed = stopwatch.elapsed() + wait_meter.skipped();
         result.truncated =

@@ -62,6 +62,11 @@ impl<'a> AgentInfo<'a> {
         self.fixture.source()
     }
 
+    /// Where a sandbox has ocfkit's own files, such as the stand-ins and the mocks.
+    pub fn work_dir(self) -> &'a Path {
+        &self.fixture.facts().work_dir
+    }
+
     /// How many scratch disks a case has.
     pub fn disk_count(self) -> usize {
         self.fixture.facts().equipment.disks.len()

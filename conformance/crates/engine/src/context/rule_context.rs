@@ -290,6 +290,13 @@ impl RuleContext<'_> {
         Ok(())
     }
 
+    pub fn need_kernel_state(&self) -> RuleResult {
+        if self.check.resource_kind()? != ResourceKind::KernelState {
+            return NotPassed::inapplicable("the resource is no address, route, mount or the like");
+        }
+        Ok(())
+    }
+
     pub fn can_crash(&self) -> RuleResult<bool> {
         self.need_crash().worked()
     }

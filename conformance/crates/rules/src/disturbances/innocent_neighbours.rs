@@ -1,7 +1,6 @@
 //! Things that are near the resource, or look a little like it, and have nothing to do with it.
 
 use crate::prelude::*;
-use crate::support::addresses::AddressValue;
 use crate::support::bystanders::{BYSTANDER, in_background, plant_neighbours};
 
 pub const GENERATOR: DisturbanceGenerator = DisturbanceGenerator {
@@ -15,8 +14,8 @@ fn generate(observed: &Observations) -> Vec<Experiment> {
         namesake(observed),
         viewer(observed),
         similar_mount(observed),
-        similar_address(observed),
         other_route(observed),
+        other_routing_policy(observed),
         other_firewall_rule(observed),
     ];
     neighbours
@@ -71,23 +70,12 @@ fn similar_mount(observed: &Observations) -> Option<Experiment> {
     Some(beside("mount", "a mount with a similar name").shell(command))
 }
 
-/// An address that begins with the resource's, as 192.0.2.10 does with 192.0.2.1.
-fn similar_address(observed: &Observations) -> Option<Experiment> {
-    let own = observed
-        .resource_objects(ObjectKind::Address)
-        .find_map(HostObject::as_address)?;
-    let longer = own.cidr.replacen('/', "0/", 1);
-    AddressValue::parse(&longer)?;
-    let command = format!("ip address add {longer} dev {}", quote(&own.link));
-    Some(beside("address", &format!("the address {longer}")).shell(command))
-}
-
 /// A route that goes the same way to another network.
 fn other_route(observed: &Observations) -> Option<Experiment> {
-    let mut routes = observed
+    let route = observed
         .resource_objects(ObjectKind::Route)
-        .filter_map(HostObject::as_route);
-    let route = routes.find(|route| route.is_to_network())?;
+        .filter_map(HostObject::as_route)
+        .min_by_key(|route| !route.is_to_network())?;
     let network = if route.is_ipv6 {
         "2001:db8:ffff::/64"
     } else {
@@ -95,6 +83,18 @@ fn other_route(observed: &Observations) -> Option<Experiment> {
     };
     let command = route.command_to_add_for(network);
     Some(beside("route", &format!("a route to {network}")).shell(command))
+}
+
+/// A policy that leads another network to the same table.
+fn other_routing_policy(observed: &Observations) -> Option<Experiment> {
+    let table = observed
+        .resource_objects(ObjectKind::Route)
+        .find_map(HostObject::policy_table)?;
+    let command = format!(
+        "ip rule add from 198.19.255.0/24 table {} priority 32700",
+        quote(table)
+    );
+    Some(beside("policy", "another routing policy").shell(command))
 }
 
 /// A rule in the same chain, unless that is the agent's own.

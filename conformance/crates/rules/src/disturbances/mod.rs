@@ -34,6 +34,7 @@ generators! {
     login_noise,
     host_name,
     innocent_neighbours,
+    other_addresses,
     near_twins,
     busy_resource,
     client_traffic,

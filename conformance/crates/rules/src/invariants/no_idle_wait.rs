@@ -12,7 +12,8 @@ pub static RULE: Rule = Rule {
                   only briefly and only if need be. This reports a sleep of a second during and \
                   after which nothing else happens on the host. If there was a process to wait \
                   for, it takes two seconds, and is advice. A delay that a parameter asks for \
-                  does not count.",
+                  does not count. Nor do the pauses of a command that sends several packets, or is \
+                  run again to send another, as in announcing an address.",
     builds_on: &[&timeout_headroom::RULE, &within_timeout::RULE],
     check: Check::Invariant(check),
 };

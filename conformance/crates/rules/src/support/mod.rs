@@ -9,6 +9,7 @@ pub mod data;
 pub mod effects;
 pub mod linters;
 pub mod mistakes;
+pub mod prerequisites;
 pub mod processes;
 pub mod sequences;
 pub mod source_flaws;

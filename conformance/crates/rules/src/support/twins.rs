@@ -1,6 +1,6 @@
 //! A second resource of the same agent that differs from the user's in one parameter.
 
-use std::net::{IpAddr, Ipv4Addr};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use crate::prelude::*;
 use crate::support::addresses::{AddressValue, with_prefix};
@@ -13,7 +13,7 @@ pub struct Twin<'a> {
     pub value: String,
     /// Its part of an id.
     pub label: &'static str,
-    resource: String,
+    pub resource: String,
 }
 
 impl std::fmt::Display for Twin<'_> {
@@ -93,6 +93,13 @@ impl<'a> Twin<'a> {
                 }),
                 _,
             ) => with_prefix(distant_address(address), prefix),
+            (
+                Some(AddressValue {
+                    address: IpAddr::V6(address),
+                    prefix,
+                }),
+                _,
+            ) => with_prefix(distant_ipv6_address(address), prefix),
             (_, Ok(number)) => number.saturating_add(1).to_string(),
             _ if value.contains('/') => format!("{}/other", parent(value)),
             _ => "other".into(),
@@ -106,7 +113,7 @@ impl<'a> Twin<'a> {
     }
 
     /// Turns to it, and gives it its value and files of its own.
-    fn introduction(&self, context: &RuleContext) -> Experiment {
+    pub fn introduction(&self, context: &RuleContext) -> Experiment {
         let name = &self.parameter.name;
         let mut experiment = Experiment::default().step(Step::Resource(self.resource.clone()));
         for path in &context.first_life_cycle.paths {
@@ -127,17 +134,21 @@ impl<'a> Twin<'a> {
         experiment.set(name, &self.value)
     }
 
+    /// Starts it, after its introduction. If that fails, our choice of parameters is to blame.
+    pub fn start(context: &RuleContext, case: &mut Case) -> RuleResult<Call> {
+        case.max_idle = Some(context.first_life_cycle.vain_start());
+        let start = case.try_call(Op::Start)?;
+        case.max_idle = None;
+        match start {
+            Some(start) if start.succeeded() && case.wait_for_state(State::Running)? => Ok(start),
+            _ => NotPassed::inapplicable("ocfkit finds no parameters for a second resource"),
+        }
+    }
+
     /// The user's resource must lead its life beside the twin, and leave that running.
     pub fn expect_independence(&self, context: &RuleContext) -> RuleResult {
         let mut case = context.play(&self.introduction(context))?;
-        case.max_idle = Some(context.first_life_cycle.vain_start());
-        let started = case
-            .try_call(Op::Start)?
-            .is_some_and(|call| call.succeeded());
-        case.max_idle = None;
-        if !started || !case.wait_for_state(State::Running)? {
-            return NotPassed::inapplicable("ocfkit finds no parameters for a second resource");
-        }
+        Self::start(context, &mut case)?;
 
         let turn_to = |case: &mut Case, name: &str| case.take_steps(&[Step::Resource(name.into())]);
         turn_to(&mut case, context.agent.settings.instance())?;
@@ -148,6 +159,16 @@ impl<'a> Twin<'a> {
         case.expect_report(Action::Monitor, State::Running)?;
         Ok(())
     }
+}
+
+fn distant_ipv6_address(address: Ipv6Addr) -> Ipv6Addr {
+    let mut segments = address.segments();
+    match segments {
+        [.., 0] => segments[2] ^= 1,
+        [.., 0x77] => segments[7] = 0x88,
+        _ => segments[7] = 0x77,
+    }
+    segments.into()
 }
 
 /// Another host of the same network, or the next network.

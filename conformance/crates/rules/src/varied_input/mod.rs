@@ -17,6 +17,7 @@ rules! {
     bare_environment,
     instances_independent,
     near_twins,
+    siblings_survive,
     unique_only_if_needed,
     secrets_kept,
 }

@@ -1,18 +1,25 @@
-use crate::life_cycle::{stop_leaves_nothing, stop_when_running};
+use crate::life_cycle::{stop_leaves_nothing, stop_when_running, stop_when_stopped};
 use crate::prelude::*;
 use crate::support::mistakes;
+use crate::support::prerequisites::{Prerequisite, find_prerequisites, uses_file};
 use crate::support::processes::expect_processes_gone;
 
 pub static RULE: Rule = Rule {
     name: "stop-when-validation-fails",
     level: Level::Must,
-    summary: "stop claims no false success when validation has begun to fail",
+    summary: "stop neither fails nor claims a false success just because validation fails",
     source: "OCF 1.1, Resource Agent Actions: stop",
     explanation: "A program or a configuration file can vanish, and a parameter can be mistyped, \
                   while the service runs. Taking that for \"cannot be running\" leaves two active \
-                  copies. Stopping the service passes. Failing is honest, but fences the node, \
-                  and is advice.",
-    builds_on: &[&stop_when_running::RULE, &stop_leaves_nothing::RULE],
+                  copies. A stop that fails fences the node, even one on which the resource has \
+                  never run. That is reported as should if the node only lacks a link, a user, or \
+                  a program or file that stop looks for and does not use. A stop that has lost \
+                  what it works with fails honestly, which is at most advice.",
+    builds_on: &[
+        &stop_when_stopped::RULE,
+        &stop_when_running::RULE,
+        &stop_leaves_nothing::RULE,
+    ],
     check: Check::Stress(check),
 };
 
@@ -35,44 +42,105 @@ fn check(context: &RuleContext) -> RuleResult {
     });
     let wrong_values =
         context.for_each(&experiments, |mistake| stop_with_mistake(context, mistake));
-    combine([vanished_files, wrong_values])
+    combine([vanished_files, wrong_values, stop_on_unfit_nodes(context)])
+}
+
+fn stop_on_unfit_nodes(context: &RuleContext) -> RuleResult {
+    let prerequisites = find_prerequisites(context)?;
+    context.for_each(&prerequisites, |prerequisite| {
+        stop_without(context, prerequisite).caused_by(&prerequisite.removal.circumstances)
+    })
+}
+
+fn stop_without(context: &RuleContext, prerequisite: &Prerequisite) -> RuleResult {
+    for &state in &prerequisite.needless_in {
+        let mut case = context.case_with_short_waits(state)?;
+        case.take_steps(&prerequisite.removal.steps)?;
+        let stop = case.call(Op::Stop)?;
+        // What was taken away was the agent's interpreter.
+        let could_not_run = matches!(stop.execution.termination, Termination::NotStarted(_));
+        if !stop.succeeded() && !could_not_run {
+            let failure = case.wrong_result(&stop, Code::SUCCESS);
+            return Err(failure.lowered_to(Level::Should).into());
+        }
+    }
+    Ok(())
+}
+
+fn stop_without_file(context: &RuleContext, parameter: &PathParameter) -> RuleResult {
+    let copy = copy_of(parameter);
+    let mut case = start_from_copy(context, parameter, Tracing::Off)?;
+    case.machine
+        .sandbox
+        .remove(context.agent.expand(&copy).as_ref())?;
+    case.record_unrepeatable(format!("{copy} is removed"));
+    let restore = |case: &mut Case| {
+        make_copy(context, case, parameter)?;
+        Ok(())
+    };
+    let result = judge_stop(context, case, restore)
+        .in_circumstances(&format!("after the file that {parameter} names had gone"));
+    if is_only_refusal(&result) && stop_does_without(context, parameter)? {
+        return result.map_failures(|failure| failure.lowered_to(Level::Should));
+    }
+    result
+}
+
+/// Whether an undisturbed stop is seen to work without running or reading the file.
+fn stop_does_without(context: &RuleContext, parameter: &PathParameter) -> RuleResult<bool> {
+    if context.need_tracing().is_err() {
+        return Ok(false);
+    }
+    let mut case = start_from_copy(context, parameter, Tracing::Lookups)?;
+    let stop = case.call(Op::Stop)?;
+    let copy_path = context.agent.expand(&copy_of(parameter));
+    Ok(stop.succeeded() && !uses_file(&stop, &copy_path))
+}
+
+fn copy_of(parameter: &PathParameter) -> String {
+    format!("{DIR}/copy/{}", parameter.file_name())
+}
+
+fn make_copy(
+    context: &RuleContext,
+    case: &mut Case,
+    parameter: &PathParameter,
+) -> RuleResult<bool> {
+    let original_path = context.agent.expand(&parameter.path);
+    let copy_path = context.agent.expand(&copy_of(parameter));
+    case.machine
+        .sandbox
+        .make_dir(parent(&copy_path).as_ref(), 0o755)?;
+    Ok(case
+        .machine
+        .run_utility("cp", &["-pL", &original_path, &copy_path])?)
 }
 
 /// The resource runs from a copy, so that nothing else misses the file.
-fn stop_without_file(context: &RuleContext, parameter: &PathParameter) -> RuleResult {
-    let agent = context.agent;
-    let mut case = context.case(State::Stopped)?;
-    let copy_dir = format!("{DIR}/copy");
-    let copy = format!("{copy_dir}/{}", parameter.file_name());
-    let original_path = agent.expand(&parameter.path);
-    let copy_path = agent.expand(&copy);
-    let make_copy = |case: &mut Case| {
-        case.machine
-            .run_utility("cp", &["-pL", &original_path, &copy_path])
-    };
-
-    case.machine
-        .sandbox
-        .make_dir(agent.expand(&copy_dir).as_ref(), 0o755)?;
+fn start_from_copy<'a>(
+    context: &'a RuleContext,
+    parameter: &PathParameter,
+    tracing: Tracing,
+) -> RuleResult<Case<'a>> {
+    let mut case = context.traced_case(State::Stopped, tracing)?;
+    let copy = copy_of(parameter);
     case.record_unrepeatable(format!("{} is copied", parameter.path));
     case.set_parameter(&parameter.name, &format!("{copy}{}", parameter.arguments))?;
-    if !make_copy(&mut case)? || !case.arrange(Op::Start).worked()? {
+    if !make_copy(context, &mut case, parameter)? || !case.arrange(Op::Start).worked()? {
         return NotPassed::inapplicable("the resource does not run from copies of its files");
     }
-    case.machine.sandbox.remove(copy_path.as_ref())?;
-    case.record_unrepeatable(format!("{copy} is removed"));
-    let restore = |case: &mut Case| {
-        make_copy(case)?;
-        Ok(())
-    };
-    judge_stop(context, case, restore)
-        .in_circumstances(&format!("after the file that {parameter} names had gone"))
+    Ok(case)
+}
+
+/// Whether stop has admitted that it failed, and claimed no false success.
+fn is_only_refusal(result: &RuleResult) -> bool {
+    matches!(result, Err(NotPassed::Failed(failures)) if failures.gravest().level.is_some())
 }
 
 fn stop_with_mistake(context: &RuleContext, mistake: &Experiment) -> RuleResult {
     let name = mistake.varied_parameter().unwrap_or_default();
     let result = stop_after_change(context, name, mistake);
-    let (Err(NotPassed::Failed(failures)), Some(parameter)) =
+    let (Err(NotPassed::Failed(_)), Some(parameter)) =
         (&result, context.agent.metadata.parameter(name))
     else {
         return result;
@@ -83,8 +151,7 @@ fn stop_with_mistake(context: &RuleContext, mistake: &Experiment) -> RuleResult 
         return Ok(());
     }
     // Pacemaker gives stop the old parameters where it can, so a refusal is rarely met.
-    let is_only_refusal = failures.gravest().level.is_some();
-    if is_only_refusal {
+    if is_only_refusal(&result) {
         return Ok(());
     }
     result.in_circumstances(&mistake.circumstances)

@@ -136,6 +136,9 @@ pub struct ExecResult {
     pub reads: Vec<String>,
     /// The absolute paths that were tested for being executable, as by `test -x` and `which`.
     pub tested_programs: Vec<String>,
+    /// The absolute paths that were looked for, as by `test -f` and `command -v`. Only
+    /// [`Tracing::Lookups`](super::Tracing::Lookups) lists them.
+    pub lookups: Vec<String>,
     pub idle: IdleTime,
 }
 
@@ -146,6 +149,7 @@ impl ExecResult {
         self.invocations = Vec::new();
         self.reads = Vec::new();
         self.tested_programs = Vec::new();
+        self.lookups = Vec::new();
     }
 
     pub fn stdout_text(&self) -> Cow<'_, str> {

@@ -15,6 +15,8 @@ pub enum Tracing {
     CommandsAndPauses,
     /// Commands with the path of each program, the files that are read, and idle time.
     Usage,
+    /// The same without idle time, and with the files that are only looked for.
+    Lookups,
 }
 
 /// The calls of a command that have these among their arguments, in this order. `*` stands for any
@@ -56,7 +58,8 @@ pub enum InterruptPoint {
     Command(usize),
 }
 
-/// How long a program slept after the last event that it could have been waiting for.
+/// How long a program slept after the last event that it could have been waiting for. The pauses
+/// between its packets do not count.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct IdleTime {
     /// In one piece, with every other process asleep too.

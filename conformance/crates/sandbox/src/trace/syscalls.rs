@@ -25,20 +25,48 @@ const FILE_CALLS: &[c_long] = &[
     #[cfg(target_arch = "x86_64")]
     libc::SYS_access,
 ];
+/// The calls that ask whether a file is there, as `test -f` and `command -v` do.
+const STATS: &[c_long] = &[
+    libc::SYS_statx,
+    #[cfg(not(target_arch = "loongarch64"))]
+    libc::SYS_newfstatat,
+    #[cfg(target_arch = "x86_64")]
+    libc::SYS_stat,
+];
+const SENDS: [c_long; 3] = [libc::SYS_sendto, libc::SYS_sendmsg, libc::SYS_sendmmsg];
 
 /// A traced call. `path`, `argv` and `envp` are addresses in the caller's memory.
 #[derive(Clone, Copy)]
 pub enum Syscall {
-    Execve { path: u64, argv: u64, envp: u64 },
-    Execveat { argv: u64 },
-    Open { path: u64, flags: c_int },
-    Access { path: u64, mode: c_int },
+    Execve {
+        path: u64,
+        argv: u64,
+        envp: u64,
+    },
+    Execveat {
+        argv: u64,
+    },
+    Open {
+        path: u64,
+        flags: c_int,
+    },
+    Access {
+        path: u64,
+        mode: c_int,
+    },
+    Stat {
+        path: u64,
+    },
+    Send {
+        socket: c_int,
+        names_destination: bool,
+    },
     Sleep,
 }
 
 impl Syscall {
     pub fn decode(call: &seccomp_data) -> Self {
-        let [first, second, third, ..] = call.args;
+        let [first, second, third, _, fifth, _] = call.args;
         match c_long::from(call.nr) {
             libc::SYS_execve => Self::Execve {
                 path: first,
@@ -64,6 +92,13 @@ impl Syscall {
                 path: first,
                 mode: second as c_int,
             },
+            #[cfg(target_arch = "x86_64")]
+            libc::SYS_stat => Self::Stat { path: first },
+            number if STATS.contains(&number) => Self::Stat { path: second },
+            number if SENDS.contains(&number) => Self::Send {
+                socket: first as c_int,
+                names_destination: number == libc::SYS_sendto && fifth != 0,
+            },
             // The filter passes on no other calls.
             _ => Self::Sleep,
         }
@@ -84,7 +119,8 @@ pub fn build_filter(tracing: Tracing) -> Option<Vec<sock_filter>> {
         Tracing::Off => return None,
         Tracing::Commands => (&[], &[]),
         Tracing::CommandsAndPauses => (&SLEEPS, SELECTS),
-        Tracing::Usage => (&[FILE_CALLS, &SLEEPS].concat(), SELECTS),
+        Tracing::Usage => (&[FILE_CALLS, &SLEEPS, &SENDS].concat(), SELECTS),
+        Tracing::Lookups => (&[FILE_CALLS, STATS].concat(), &[]),
     };
     let notify = return_action(libc::SECCOMP_RET_USER_NOTIF);
     let allow = return_action(libc::SECCOMP_RET_ALLOW);

@@ -13,6 +13,7 @@ use ocfkit_source::text::{file_name, parent};
 use rustix::process::{Pid, getpgid, getsid};
 
 use super::syscalls::{Syscall, build_filter};
+use crate::packets::Packet;
 use crate::process_memory::ProcessMemory;
 use crate::processes::BlockingCall;
 use crate::protocol::{
@@ -23,6 +24,7 @@ use crate::sys::seccomp::Listener;
 
 const MAX_COMMANDS: usize = 2000;
 const MAX_SLEEPS: usize = 2000;
+const MAX_PACKETS: usize = 2000;
 const MAX_PATHS: usize = 2000;
 /// Nothing that is read there belongs to a resource.
 const SYSTEM_TREES: [&str; 5] = ["/proc/", "/sys/", "/dev/", "/lib/", "/usr/"];
@@ -40,6 +42,7 @@ struct TraceState {
     invocations: Vec<(Lineage, Invocation)>,
     reads: BTreeSet<String>,
     tested_programs: BTreeSet<String>,
+    lookups: BTreeSet<String>,
     commands: BTreeMap<Vec<String>, usize>,
     /// The process group of the supervised program, once that has begun.
     group: Option<Pid>,
@@ -51,6 +54,7 @@ struct TraceState {
     refused_programs: BTreeSet<String>,
     /// Those of the supervised group that have yet to be taken.
     sleeps: Vec<Sleep>,
+    packets: Vec<Packet>,
 }
 
 /// The pids of a process's ancestors and its own. Unlike the order in which the commands of a
@@ -110,10 +114,15 @@ impl Tracer {
         state.command_count = 0;
         state.hold_at = hold_at;
         state.sleeps.clear();
+        state.packets.clear();
     }
 
     pub fn take_sleeps(&self) -> Vec<Sleep> {
         take(&mut self.state().sleeps)
+    }
+
+    pub fn take_packets(&self) -> Vec<Packet> {
+        take(&mut self.state().packets)
     }
 
     /// Whether the tracing thread has work in hand.
@@ -156,6 +165,7 @@ impl Tracer {
             .collect();
         result.reads = take(&mut state.reads).into_iter().collect();
         result.tested_programs = take(&mut state.tested_programs).into_iter().collect();
+        result.lookups = take(&mut state.lookups).into_iter().collect();
         result.refused_programs = take(&mut state.refused_programs).into_iter().collect();
     }
 
@@ -181,6 +191,11 @@ impl Tracer {
         match syscall {
             Syscall::Open { path, flags } => self.record_open(call.pid, path, flags),
             Syscall::Access { path, mode } => self.record_access(call.pid, path, mode),
+            Syscall::Stat { path } => self.record_lookup(call.pid, path),
+            Syscall::Send {
+                socket,
+                names_destination,
+            } => self.record_send(call.pid, socket, names_destination),
             _ => return self.record_exec_or_sleep(call, syscall),
         }
         Verdict::Allow
@@ -237,6 +252,23 @@ impl Tracer {
             && let Some(path) = read_absolute_path(pid, path_address)
         {
             insert_if_room(&mut self.state().tested_programs, path);
+        }
+        self.record_lookup(pid, path_address);
+    }
+
+    fn record_lookup(&self, pid: u32, path_address: u64) {
+        if self.tracing == Tracing::Lookups
+            && let Some(path) = read_absolute_path(pid, path_address)
+        {
+            insert_if_room(&mut self.state().lookups, path);
+        }
+    }
+
+    fn record_send(&self, pid: u32, socket: libc::c_int, names_destination: bool) {
+        let packet = Packet::begin(pid.cast_signed(), socket, names_destination);
+        let mut state = self.state();
+        if state.packets.len() < MAX_PACKETS {
+            state.packets.extend(packet);
         }
     }
 
@@ -297,7 +329,7 @@ impl Tracer {
         let Syscall::Execve { path, .. } = syscall else {
             return None;
         };
-        if self.tracing != Tracing::Usage || is_internal(pid) {
+        if !matches!(self.tracing, Tracing::Usage | Tracing::Lookups) || is_internal(pid) {
             return None;
         }
         Some(Invocation {
