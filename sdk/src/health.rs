@@ -249,7 +249,7 @@ fn check_status(head: &str) -> Result {
         _ => return Err(Error::attempt("it gave no HTTP answer")),
     };
     if !status.starts_with(['2', '3']) {
-        return Err(Error::attempt(format!("it answers {status}")));
+        return Err(Error::attempt(format!("it answers {}", status.trim())));
     }
     Ok(())
 }

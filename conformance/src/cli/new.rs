@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use ocfkit_scaffold::{Language, Risks, SdkSource, Template, Update};
 use ocfkit_source::text::{printable, quote};
 
@@ -54,19 +54,26 @@ impl NewCommand {
             is_rust || matches!(sdk, SdkSource::Embedded),
             "only an agent in Rust has the SDK"
         );
-        ensure!(
-            is_rust || self.template != Template::Replicated,
-            "the election is part of the SDK, so this template needs Rust; for a script, use --template promotable"
-        );
+        if !is_rust && let Some(substitute) = self.template.substitute_for_scripts() {
+            bail!(
+                "this template is built on the SDK, and so needs Rust; for a script, use --template {}",
+                substitute.name()
+            );
+        }
         ocfkit_scaffold::create(name, self.language, self.template, &sdk)?;
 
         let dir = printable(&quote(&name.to_string_lossy()));
         let script = name.file_name().unwrap_or_default().to_string_lossy();
         let agent_file = if is_rust { "src/main.rs" } else { &script };
         let first_command = if is_rust { "cargo test" } else { "make lint" };
+        let check_command = if self.template.is_checked_as_root() {
+            "cargo build && sudo --preserve-env env \"PATH=$PATH\" ocfkit check"
+        } else {
+            "ocfkit check"
+        };
         print(&format!(
             "Created {dir}. The agent is its file {agent_file}. Next:\n\n  \
-             cd {dir}\n  {first_command}\n  ocfkit check\n"
+             cd {dir}\n  {first_command}\n  {check_command}\n"
         ))?;
         Ok(())
     }

@@ -162,6 +162,8 @@ fn play_job(scratch: &Scratch, job: &str) -> CommandOutput {
         let Some(command) = step["run"].as_str() else {
             continue;
         };
+        // The tests are root already.
+        let command = command.trim_start_matches("sudo --preserve-env ");
         let preparations = ["sudo ", "pipx install ", "cargo install "];
         if !preparations.iter().any(|start| command.starts_with(start)) {
             let file = scratch.file(&format!("step-{index}"), command);

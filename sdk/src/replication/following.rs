@@ -108,6 +108,7 @@ impl<A: Replicated> Instance<'_, A> {
         saved.mode = Mode::Unknown;
         saved.joined_term = None;
         saved.sample = None;
+        saved.repair_source = Some(record.node.clone());
         repair::begin::<A>(self.cx, &record.node, record.timeline)
     }
 

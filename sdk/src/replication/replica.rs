@@ -10,7 +10,7 @@ use super::repair_status::RepairStatus;
 use super::saved_state::{Mode, elapsed_ms, now_ms};
 use super::{History, Record, Replicated};
 use crate::election::{BEHIND_SCORE, PRIMARY_SCORE, REPLICA_SCORE, Verdict, VoteCount, is_of_term};
-use crate::{Notification, Result};
+use crate::{Notification, Result, background};
 
 /// How far apart the instances get one notification, unless Pacemaker throttles itself.
 const NOTIFICATION_SPREAD_MS: u64 = 500;
@@ -100,7 +100,14 @@ impl<A: Replicated> Instance<'_, A> {
 
     /// An incomplete copy is repaired from the primary. Without one, it tells the peers that it has
     /// nothing, so that they need not wait for it.
-    fn reconcile_incomplete(&self, status: RepairStatus) -> Result<Fitness> {
+    fn reconcile_incomplete(&self, mut status: RepairStatus) -> Result<Fitness> {
+        // Its connection to a node without power might never end.
+        if self.has_repair_lost_its_source() {
+            background::cancel(self.cx)?;
+            self.saved.borrow_mut().repair_source = None;
+            status = RepairStatus::waiting();
+            status.save(self.cx)?;
+        }
         let record = self.attributes.read_record()?;
         match &record {
             Some(record)
@@ -113,6 +120,12 @@ impl<A: Replicated> Instance<'_, A> {
             _ => self.publish_report(Some(History::default()), record.as_ref())?,
         }
         Ok(Fitness::unfit(status.description))
+    }
+
+    fn has_repair_lost_its_source(&self) -> bool {
+        let saved = self.saved.borrow();
+        let is_gone = |node: &String| saved.peers.is_some() && !saved.running_peers.contains(node);
+        saved.repair_source.as_ref().is_some_and(is_gone)
     }
 
     /// Whether nothing that this action is told speaks against the recorded primary being in its

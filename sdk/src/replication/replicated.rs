@@ -160,7 +160,7 @@ pub trait Replicated: Agent {
     /// start the service; if it does not, the SDK does. Meanwhile the monitor reports the resource
     /// degraded with the progress, and does not call [`Agent::observe`].
     ///
-    /// A stop of the resource kills it. Until one has succeeded, the service is not started and the
+    /// A stop of the resource kills it, and so does one of its source. Until one has succeeded, the service is not started and the
     /// copy counts as empty, also after a reboot. One that fails is tried again after a minute.
     fn repair(&self, _cx: &Context, _source: Source, _progress: &Progress) -> Result {
         Err(Error::everywhere(

@@ -53,6 +53,8 @@ pub struct SavedState {
     pub short_since_ms: Option<u64>,
     /// The history that a primary has announced, or that a replica is yet to compare with that.
     pub sample: Option<Sample>,
+    /// The node from which the last repair has copied.
+    pub repair_source: Option<String>,
     pub score: Option<Score>,
     /// The problem that the operator sees in the status attribute.
     pub shown_problem: Option<String>,
@@ -108,6 +110,7 @@ impl SavedState {
             joined_term: value("joined").and_then(|term| term.parse().ok()),
             short_since_ms: value("short").and_then(|time| time.parse().ok()),
             sample: value("sample").and_then(Sample::parse),
+            repair_source: value("repair-source").map(String::from),
             checked_at_ms: value("checked")?.parse().ok()?,
             troubled_since_ms: value("troubled").and_then(|time| time.parse().ok()),
             score: value("score").map(Score::from_attribute),
@@ -145,6 +148,9 @@ impl SavedState {
         }
         if let Some(sample) = &self.sample {
             words.push(format!("sample={sample}"));
+        }
+        if let Some(node) = &self.repair_source {
+            words.push(format!("repair-source={node}"));
         }
         if let Some(score) = self.score.and_then(Score::to_attribute) {
             words.push(format!("score={score}"));

@@ -24,8 +24,10 @@
 mod cluster;
 mod fake_services;
 mod harness;
+mod web_server;
 
 pub use self::cluster::Cluster;
 pub use self::fake_services::FakeServices;
 pub use self::harness::Harness;
+pub use self::web_server::WebServer;
 pub use crate::fakes::{Answer, CommandCall};

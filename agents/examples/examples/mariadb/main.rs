@@ -1,9 +1,9 @@
 use ocf_sdk::*;
 
-/// It starts read-only and following nobody, and never acknowledges a commit after a timeout.
-const SERVER_OPTIONS: &str = "--user=mysql --read-only --skip-slave-start --log-basename=cluster \
-    --log-bin --log-slave-updates --gtid-strict-mode --sync-binlog=1 \
-    --rpl-semi-sync-master-wait-point=AFTER_SYNC --rpl-semi-sync-master-timeout=3153600000000";
+/// The server starts read-only and following nobody, and no timeout acknowledges a commit.
+const OPTIONS: &str = "--user=mysql --read-only --skip-slave-start --log-bin=log --sync-binlog=1 \
+    --log-slave-updates --gtid-strict-mode --rpl-semi-sync-master-wait-point=AFTER_SYNC \
+    --rpl-semi-sync-master-timeout=3153600000000 --rpl-semi-sync-slave-kill-conn-timeout=1";
 const DUMP_OPTIONS: &str = "-AER --single-transaction --master-data --gtid --flush-privileges";
 const INSTALL_OPTIONS: [&str; 2] = ["--user=mysql", "--skip-test-db"];
 const GTID_STATE: &str = "SELECT @@gtid_binlog_state";
@@ -27,19 +27,15 @@ impl MariaDb {
     }
 
     fn daemon<'a>(&'a self, cx: &'a Context) -> Result<Daemon<'a>> {
-        let server = self.program(cx, "mariadbd").args(SERVER_OPTIONS.split(' '));
+        let server = self.program(cx, "mariadbd").args(OPTIONS.split(' '));
         let server = server.option("--datadir", &self.datadir);
         let daemon = Daemon::new(server, cx.state_dir()?.join("pid"));
-        Ok(daemon.ready_when(|| self.execute(cx, "DO 1")))
+        Ok(daemon.ready_when(|| self.sql(cx, "DO 1").map(drop)))
     }
 
-    fn query(&self, cx: &Context, sql: &str) -> Result<String> {
+    fn sql(&self, cx: &Context, sql: &str) -> Result<String> {
         let client = self.program(cx, "mariadb").arg("--skip-column-names");
         Ok(client.input(sql).run()?.trim().into())
-    }
-
-    fn execute(&self, cx: &Context, sql: &str) -> Result {
-        self.query(cx, sql).map(drop)
     }
 
     /// A field of the replica's status. On a server that follows nobody, it is empty.
@@ -54,7 +50,7 @@ impl MariaDb {
 impl Agent for MariaDb {
     fn observe(&self, cx: &Context) -> Result<State> {
         Ok(match self.daemon(cx)?.observe()? {
-            State::Running if self.query(cx, "SELECT @@read_only")? == "0" => State::Promoted,
+            State::Running if self.sql(cx, "SELECT @@read_only")? == "0" => State::Promoted,
             other => other,
         })
     }
@@ -74,7 +70,7 @@ impl Replicated for MariaDb {
 
     fn history(&self, cx: &Context) -> Result<History> {
         let mut history = History::default();
-        for gtid in self.query(cx, GTID_STATE)?.split_terminator(',') {
+        for gtid in self.sql(cx, GTID_STATE)?.split_terminator(',') {
             let (domain_and_server, last) = gtid.rsplit_once('-').unwrap_or_default();
             history.add(domain_and_server, 1..=last.parse()?);
         }
@@ -82,14 +78,14 @@ impl Replicated for MariaDb {
     }
 
     fn follow(&self, cx: &Context, source: Option<Source>) -> Result {
-        self.execute(cx, "SET GLOBAL read_only = 1; STOP SLAVE IO_THREAD")?;
+        self.sql(cx, "SET GLOBAL read_only = 1; STOP SLAVE IO_THREAD")?;
         self.wait_for_replicas(cx, 0)?;
         // The relay log holds confirmed commits, and the reset drops it.
         let received = self.status(cx, "Gtid_IO_Pos")?;
-        if self.query(cx, &format!("SELECT MASTER_GTID_WAIT('{received}', 5)"))? != "0" {
+        if self.sql(cx, &format!("SELECT MASTER_GTID_WAIT('{received}', 5)"))? != "0" {
             return Err(Error::attempt("it has yet to apply what it has received"));
         }
-        self.execute(cx, "STOP SLAVE; RESET SLAVE ALL")?;
+        self.sql(cx, "STOP SLAVE; RESET SLAVE ALL")?;
         let Some(Source { host, .. }) = source else {
             return Ok(());
         };
@@ -100,15 +96,15 @@ impl Replicated for MariaDb {
             CHANGE MASTER TO MASTER_HOST = '{host}', MASTER_USE_GTID = slave_pos,
             MASTER_USER = 'replicator', MASTER_PASSWORD = '{password}'; START SLAVE"
         );
-        self.execute(cx, &sql)
+        self.sql(cx, &sql).map(drop)
     }
 
     fn lead(&self, cx: &Context, _: u32) -> Result {
-        self.execute(cx, "SET GLOBAL read_only = 0")
+        self.sql(cx, "SET GLOBAL read_only = 0").map(drop)
     }
 
     fn is_receiving(&self, cx: &Context) -> Result<bool> {
-        Ok(self.query(cx, "SHOW STATUS LIKE 'Slave_running'")? == "Slave_running\tON")
+        Ok(self.sql(cx, "SHOW STATUS LIKE 'Slave_running'")? == "Slave_running\tON")
     }
 
     fn synchrony(&self) -> Synchrony {
@@ -117,7 +113,7 @@ impl Replicated for MariaDb {
 
     fn wait_for_replicas(&self, cx: &Context, count: usize) -> Result {
         let sql = format!("SET GLOBAL rpl_semi_sync_master_enabled = {count}");
-        self.execute(cx, &sql)
+        self.sql(cx, &sql).map(drop)
     }
 
     fn needs_repair(&self, cx: &Context) -> Result<Option<String>> {
@@ -143,9 +139,9 @@ impl Replicated for MariaDb {
         let load = self.program(cx, "mariadb");
         dump.pipe_to(load.arg("--init-command=SET sql_log_bin = 0"))?;
         // The dump has only the last GTID of each domain.
-        let state = state.replace('\n', ",");
-        let state = format!("TRIM(',' FROM CONCAT('{state}', @@gtid_slave_pos))");
-        self.execute(cx, &format!("SET GLOBAL gtid_binlog_state = {state}"))
+        let state = format!("CONCAT('{},', @@gtid_slave_pos)", state.trim());
+        let sql = format!("SET GLOBAL gtid_binlog_state = TRIM(',' FROM {state})");
+        self.sql(cx, &sql).map(drop)
     }
 }
 

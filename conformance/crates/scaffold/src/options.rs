@@ -8,6 +8,10 @@ pub enum Template {
     Basic,
     /// A long-running process
     Daemon,
+    /// A systemd unit, with a health check; in Rust only
+    Systemd,
+    /// A podman container, with a health check; in Rust only
+    Container,
     /// A service with a promoted and an unpromoted role
     Promotable,
     /// A service whose replicas copy a primary, with an election; in Rust only
@@ -15,11 +19,27 @@ pub enum Template {
 }
 
 impl Template {
-    /// Its directory among the templates of a language.
-    pub(crate) fn name(self) -> &'static str {
+    /// The nearest template for a script, if this one needs the SDK.
+    pub fn substitute_for_scripts(self) -> Option<Self> {
+        match self {
+            Self::Basic | Self::Daemon | Self::Promotable => None,
+            Self::Systemd | Self::Container => Some(Self::Basic),
+            Self::Replicated => Some(Self::Promotable),
+        }
+    }
+
+    /// Whether its check boots systemd, which takes root.
+    pub fn is_checked_as_root(self) -> bool {
+        matches!(self, Self::Systemd | Self::Container)
+    }
+
+    /// Its name on the command line, and its directory among the templates of a language.
+    pub fn name(self) -> &'static str {
         match self {
             Self::Basic => "basic",
             Self::Daemon => "daemon",
+            Self::Systemd => "systemd",
+            Self::Container => "container",
             Self::Promotable => "promotable",
             Self::Replicated => "replicated",
         }

@@ -76,6 +76,7 @@ pub fn render_project(
         identifier => name.replace('-', "_"),
         language => language.name(),
         kind => template.name(),
+        checked_as_root => template.is_checked_as_root(),
         dependency => sdk_dependency(sdk)?,
         vendored => sdk.is_vendored_in(language),
         sdk_is_local => matches!(sdk, SdkSource::Path(_)),
