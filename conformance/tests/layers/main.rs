@@ -100,6 +100,10 @@ fn the_checkers_crates_depend_only_on_lower_layers_and_never_on_the_sdk() {
 fn no_file_imports_itself_through_others() {
     let mut circles = Vec::new();
     for package in workspace() {
+        // A package of examples has no modules.
+        if !package.dir.join("src").is_dir() {
+            continue;
+        }
         if let Some(circle) = package.source().find_circle() {
             circles.push(format!("{}: {}", package.name, circle.join(" -> ")));
         }
