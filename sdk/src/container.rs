@@ -4,10 +4,12 @@ use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::process::Process;
+use rustix::process::Signal;
+
+use crate::process::{self, Process};
 use crate::readiness::Readiness;
 use crate::run_files::{self, Leftover};
-use crate::{Command, Context, Error, Result, State};
+use crate::{Command, Context, Error, Result, State, start_record};
 
 /// The state comes last, since some versions describe it in several words.
 const LISTING_FORMAT: &str = "--format={{.Names}} {{.ID}} {{.Pid}} {{.ExitCode}} {{.State}}";
@@ -73,6 +75,16 @@ impl Listing {
     fn is_suspended(&self) -> bool {
         self.state.contains("paused")
             || Process::find(self.pid).is_some_and(|process| process.is_suspended)
+    }
+
+    /// podman cannot stop it while its first process or its monitor is suspended.
+    fn resume(&self) {
+        if let Some(process) = Process::find(self.pid) {
+            process.signal(Signal::CONT);
+            if let Some(monitor) = Process::find(process.parent) {
+                monitor.signal(Signal::CONT);
+            }
+        }
     }
 }
 
@@ -144,10 +156,25 @@ impl<'a> Container<'a> {
     }
 
     /// Running if it is alive and ready, and stopped if podman says that it is absent or has ended.
-    /// Otherwise failed, or an error if podman does not answer.
+    /// Otherwise failed.
+    ///
+    /// If podman does not answer, that is an error, unless the resource has not been active here
+    /// since its last stop and no monitor of such a container runs.
     pub fn observe(&self) -> Result<State> {
         let name = &self.name;
-        Ok(match self.find()? {
+        let listing = match self.find() {
+            Ok(listing) => listing,
+            Err(error) if self.has_monitor() => {
+                return Err(Error::attempt(format!(
+                    "{name} may be running, but {error}"
+                )));
+            }
+            Err(error) if start_record::exists(&self.cx) || !error.is_answer() => {
+                return Err(error);
+            }
+            Err(_) => None,
+        };
+        Ok(match listing {
             Some(listing) if listing.is_suspended() => {
                 State::Failed(format!("{name} is suspended"))
             }
@@ -179,8 +206,8 @@ impl<'a> Container<'a> {
         let Some(listing) = self.find()? else {
             return Ok(());
         };
-        // One that is suspended would only let the time pass.
-        if listing.is_alive() && !listing.is_suspended() {
+        if listing.is_alive() {
+            listing.resume();
             let grace = self.grace.min(self.cx.remaining() / 2);
             let seconds = grace.as_secs().to_string();
             let stop = self.podman(&["stop", "--ignore", "--time", &seconds, &listing.id]);
@@ -238,6 +265,14 @@ impl<'a> Container<'a> {
             }
         }
         Ok(None)
+    }
+
+    /// Each container has a process of conmon, which gets its name after `-n`.
+    fn has_monitor(&self) -> bool {
+        let names_it = |args: &[OsString]| args[0] == "-n" && args[1] == *self.name;
+        process::list_others()
+            .iter()
+            .any(|process| process.args().windows(2).any(names_it))
     }
 
     fn remove(&self, listing: &Listing) -> Result {

@@ -1,7 +1,7 @@
 //! Processes, known by pid and start time so that a recycled pid is never mistaken.
 
 use std::collections::HashSet;
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -81,6 +81,13 @@ impl Process {
     /// An entry of its directory in /proc.
     pub fn proc_path(&self, entry: &str) -> PathBuf {
         format!("/proc/{}/{entry}", self.pid).into()
+    }
+
+    /// Its command line.
+    pub fn args(&self) -> Vec<OsString> {
+        let bytes = fs::read(self.proc_path("cmdline")).unwrap_or_default();
+        let words = bytes.split(|&byte| byte == 0);
+        words.map(|word| OsStr::from_bytes(word).into()).collect()
     }
 
     /// Whether it is in the control group or below it, in any hierarchy.

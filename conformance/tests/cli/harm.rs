@@ -144,3 +144,46 @@ fn what_follows_from_a_failing_command_counts_but_for_the_files_of_login_scripts
     .exits(1)
     .says("/srv/other/a is gone");
 }
+
+#[test]
+fn the_records_of_a_tool_that_stores_the_resource_are_no_harm() {
+    let scratch = Scratch::new();
+    let check = |also_in_stop: &str| {
+        let body = format!(
+            ". {}\nrequired=''\nbox=/var/lib/engine/boxes/one
+            start() {{ mkdir -p $box; : >$box/up; echo one >/var/lib/engine/index; }}
+            monitor() {{ [ -e $box/up ] || return 7; }}
+            stop() {{ rm -rf $box; echo none >/var/lib/engine/index; {also_in_stop}; }}\nmain",
+            test_agent("plain.sh")
+        );
+        let set_up = "mkdir -p /var/lib/engine /var/lib/other; cd /var/lib; \
+                      for file in engine/index engine/image other/index other/index.lock; do echo old >$file; done";
+        let agent = scratch.agent("agent", &body);
+        let only = [
+            "--only",
+            "harms-nothing-else",
+            "--no-lines",
+            "--deny",
+            "should",
+        ];
+        ocfkit(&[&["check", &agent, "--setup", set_up], &only[..]].concat())
+    };
+    check("echo $$ >/var/lib/other/index.lock").exits(0);
+    check("rm -f /var/lib/engine/image; echo new >/var/lib/other/index")
+        .exits(1)
+        .says("/var/lib/engine/image")
+        .says("/var/lib/other/index has other content");
+}
+
+#[test]
+fn a_reboot_takes_away_the_mounts_of_a_process() {
+    let scratch = Scratch::new();
+    let agent = scratch.variant(
+        "start() { monitor && return; ! mountpoint -q /mnt && mount -t tmpfs none /mnt && sound_start; }
+        stop() { sound_stop; ! mountpoint -q /mnt || umount /mnt; }",
+    );
+    let only = ["--only", "start-after-reboot", "--deny", "should"];
+    ocfkit(&[&["check", &agent], &PIDFILE[..], &only].concat())
+        .exits(0)
+        .says("1 passed");
+}

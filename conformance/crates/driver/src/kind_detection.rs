@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use ocfkit_ocf::{Op, State};
+use ocfkit_sandbox::ObjectKind;
 
 use crate::fixture::Fixture;
 use crate::resource_kind::ResourceKind;
@@ -18,7 +19,7 @@ pub fn detect_resource_kind(fixture: &Fixture, options: SessionOptions) -> Resul
     let killed_count = session.machine.kill_service()?;
     if killed_count > 0 {
         if !reports_running(&mut session)? {
-            return Ok(ResourceKind::Processes);
+            return kind_with_processes(&mut session);
         }
         // Either monitor misses a crash, or those were only helpers, which end by themselves.
         drop(session);
@@ -28,7 +29,7 @@ pub fn detect_resource_kind(fixture: &Fixture, options: SessionOptions) -> Resul
         session = second_session;
         let processes = session.machine.settled_processes()?;
         if !session.machine.lasting_processes(&processes)?.is_empty() {
-            return Ok(ResourceKind::Processes);
+            return kind_with_processes(&mut session);
         }
     }
     let added = session.observe_host()?.added;
@@ -40,6 +41,15 @@ pub fn detect_resource_kind(fixture: &Fixture, options: SessionOptions) -> Resul
         Ok(ResourceKind::Unknown)
     } else {
         Ok(ResourceKind::Files)
+    }
+}
+
+fn kind_with_processes(session: &mut Session) -> Result<ResourceKind> {
+    let added = session.observe_host()?.added;
+    if added.iter().any(|object| object.kind == ObjectKind::Mount) {
+        Ok(ResourceKind::ProcessesWithMounts)
+    } else {
+        Ok(ResourceKind::Processes)
     }
 }
 

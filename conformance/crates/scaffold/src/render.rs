@@ -148,6 +148,8 @@ fn template_mappings(language: Language, template: Template) -> Vec<PathMapping>
     };
     vec![
         PathMapping::new(dir("common"), ""),
+        // What a template has besides source lies in its directory `top`.
+        PathMapping::new(dir(template.name()) + "top/", ""),
         PathMapping::new(dir(template.name()), source_dir),
     ]
 }

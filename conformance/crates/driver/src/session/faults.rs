@@ -3,7 +3,7 @@
 use anyhow::{Result, bail, ensure};
 use ocfkit_findings::UnjudgedCause;
 use ocfkit_ocf::{Action, DEFAULT_TIMEOUT, Fault, State};
-use ocfkit_sandbox::{DiskFault, Exec, HostObject, scratch};
+use ocfkit_sandbox::{DiskFault, Exec, HostObject, ObjectKind, scratch};
 use ocfkit_source::text::{count, list};
 use ocfkit_stand_ins::Attributes;
 
@@ -84,12 +84,31 @@ impl Session<'_> {
             self.crash_service()?;
         }
         self.machine.kill_service()?;
+        if self.options.resource_kind == Some(ResourceKind::ProcessesWithMounts) {
+            self.unmount_what_was_added()?;
+        }
         self.machine.sandbox.reset_run_dir()?;
         self.instance.believed_state = State::Stopped;
         self.forget_transient_attributes()?;
         if was_active {
             self.instance.state = self.instance.state.failed();
         }
+        Ok(())
+    }
+
+    fn unmount_what_was_added(&mut self) -> Result<()> {
+        let added = self.observe_host()?.added.into_iter().rev();
+        for mount in added.filter(|object| object.kind == ObjectKind::Mount) {
+            self.remove_object(&mount)?;
+        }
+        Ok(())
+    }
+
+    fn remove_object(&mut self, object: &HostObject) -> Result<()> {
+        self.run_shell(&object.removal_command, |exec| Exec {
+            timeout: DEFAULT_TIMEOUT,
+            ..exec.internal()
+        })?;
         Ok(())
     }
 
@@ -108,7 +127,7 @@ impl Session<'_> {
             return Ok(command.clone());
         }
         match self.options.resource_kind {
-            Some(ResourceKind::Processes) => {
+            Some(ResourceKind::Processes | ResourceKind::ProcessesWithMounts) => {
                 let killed = self.machine.kill_service()?;
                 Ok(format!("SIGKILL to {}", count(killed, "process")))
             }
@@ -135,10 +154,7 @@ impl Session<'_> {
             .filter(|object| object.kind.is_kernel_state())
             .collect();
         for object in &objects {
-            self.run_shell(&object.removal_command, |exec| Exec {
-                timeout: DEFAULT_TIMEOUT,
-                ..exec.internal()
-            })?;
+            self.remove_object(object)?;
         }
         let remaining = self.observe_host()?.added;
         if remaining.iter().any(|object| objects.contains(object)) {

@@ -38,7 +38,11 @@ pub struct SessionOptions<'a> {
 impl SessionOptions<'_> {
     /// Whether the witness watches from the start.
     pub(super) fn has_witness(&self) -> bool {
-        self.is_manual || self.resource_kind == Some(ResourceKind::KernelState)
+        let holds_kernel_state = matches!(
+            self.resource_kind,
+            Some(ResourceKind::KernelState | ResourceKind::ProcessesWithMounts)
+        );
+        self.is_manual || holds_kernel_state
     }
 }
 

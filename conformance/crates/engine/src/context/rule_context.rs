@@ -284,7 +284,7 @@ impl RuleContext<'_> {
     }
 
     pub fn need_processes(&self) -> RuleResult {
-        if self.check.resource_kind()? != ResourceKind::Processes {
+        if !self.check.resource_kind()?.has_processes() {
             return NotPassed::inapplicable("the resource has no lasting process");
         }
         Ok(())

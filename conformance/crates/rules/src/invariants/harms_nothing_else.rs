@@ -13,8 +13,9 @@ pub static RULE: Rule = Rule {
                   identity, not by name or by file system; remove exactly what start made; and \
                   leave the owners and modes of shared files alone. A file is the resource's if a \
                   parameter names it or its directory, or if it lies where the resource makes or \
-                  holds files. What is back by the end of stop does not count, nor do logs and \
-                  caches.",
+                  holds files. What is back by the end of stop does not count, nor do logs, \
+                  caches, lock files, and the records of a tool that keeps the resource in its own \
+                  store.",
     builds_on: &[],
     check: Check::Invariant(check),
 };

@@ -29,6 +29,9 @@ const SHARED_DIRS: [&str; 15] = [
 /// What lies here is kept up by whichever program comes by.
 const BOOKKEEPING: [&str; 4] = ["/var/cache", "/var/log", "/run/utmp", "/run/mount"];
 
+/// Each directory right under these is one program's store, which it rewrites as it works.
+const PARENTS_OF_STORES: [&str; 2] = ["/var/lib", "/run"];
+
 /// The part of the file system that is the resource's own.
 pub struct Territory {
     scratch: String,
@@ -90,12 +93,36 @@ impl Territory {
         let is_in_own_dir = !self.is_shared(dir)
             && (self.own_dirs.contains(dir) || self.files_in_use.contains(&file.path));
         let is_botched_by_login = self.has_broken_command && is_hidden_in_home(&file.path);
-        is_named || is_in_own_dir || is_bookkeeping(file) || is_botched_by_login
+        is_named
+            || is_in_own_dir
+            || is_bookkeeping(file)
+            || is_botched_by_login
+            || self.is_record_of_a_tool(file)
+    }
+
+    /// Whether the file has new content in a store where a tool, such as a container engine, has
+    /// chosen a place for the resource. Removing a file there is harm all the same.
+    fn is_record_of_a_tool(&self, file: &DamagedFile) -> bool {
+        let Some(store) = store_of(&file.path).filter(|store| !self.is_shared(store)) else {
+            return false;
+        };
+        let is_named = |dir: &str| {
+            let mut named_paths = self.named_paths.iter();
+            named_paths.any(|named| Path::new(dir).starts_with(named) || parent(named) == dir)
+        };
+        let is_chosen_by_tool = |dir: &String| store_of(dir) == Some(store) && !is_named(dir);
+        matches!(file.change, FileChange::Rewritten | FileChange::Extended)
+            && self.own_dirs.iter().any(is_chosen_by_tool)
     }
 
     fn is_shared(&self, dir: &str) -> bool {
         parent(dir) == "/" || dir == self.scratch || SHARED_DIRS.contains(&dir)
     }
+}
+
+fn store_of(path: &str) -> Option<&str> {
+    let mut ancestors = Path::new(path).ancestors().filter_map(Path::to_str);
+    ancestors.find(|dir| PARENTS_OF_STORES.contains(&parent(dir)))
 }
 
 fn paths_in_values(agent: AgentInfo, experiment: &Experiment) -> Vec<String> {
@@ -123,6 +150,7 @@ fn is_bookkeeping(file: &DamagedFile) -> bool {
             let path = Path::new(&file.path);
             BOOKKEEPING.iter().any(|tree| path.starts_with(tree))
                 || parent(&file.path).ends_with("/__pycache__")
+                || file.path.ends_with(".lock")
         }
     }
 }

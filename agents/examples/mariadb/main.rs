@@ -139,12 +139,12 @@ impl Replicated for MariaDb {
         let load = self.program(cx, "mariadb");
         dump.pipe_to(load.arg("--init-command=SET sql_log_bin = 0"))?;
         // The dump has only the last GTID of each domain.
-        let state = format!("CONCAT('{},', @@gtid_slave_pos)", state.trim());
-        let sql = format!("SET GLOBAL gtid_binlog_state = TRIM(',' FROM {state})");
+        let sql = format!("SET @gtids = CONCAT('{},', @@gtid_slave_pos)", state.trim());
+        let sql = format!("{sql}; SET GLOBAL gtid_binlog_state = TRIM(',' FROM @gtids)");
         self.sql(cx, &sql).map(drop)
     }
 }
 
 fn main() -> std::process::ExitCode {
-    Definition::<MariaDb>::new("mariadb").run()
+    Definition::<MariaDb>::new(env!("CARGO_BIN_NAME")).run()
 }

@@ -65,7 +65,7 @@ impl Agent for Address {
 }
 
 fn main() -> ExitCode {
-    Definition::<Address>::new("address").run()
+    Definition::<Address>::new(env!("CARGO_BIN_NAME")).run()
 }
 
 #[cfg(test)]
