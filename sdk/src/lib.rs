@@ -39,11 +39,13 @@
 //! |---|---|
 //! | declare parameters | [`trait@Parameters`] |
 //! | write the life cycle | [`Agent`], [`Promotable`] |
-//! | fail a replicated service over | [`Replicated`] |
+//! | fail a replicated service over | [`Replicated`], and beneath it [`election`] |
 //! | add actions, set timeouts | [`Definition`] |
 //! | ask about the call or the cluster, run commands, log | [`Context`] |
-//! | supervise a process | [`Daemon`] |
-//! | test without a cluster | [`testing::Harness`], [`testing::Cluster`] |
+//! | supervise a process, a systemd unit or a podman container | [`Daemon`], [`Unit`], [`Container`] |
+//! | ask a service whether it works | [`HealthCheck`] |
+//! | hand a password over | [`Secret`], [`Context::secret_file`] |
+//! | test without a cluster, and fake commands | [`testing::Harness`], [`testing::Cluster`] |
 //!
 //! # The life cycle
 //!
@@ -57,6 +59,12 @@
 //! | promoted | demote | try demote, stop | – | demote | demote |
 //! | failed | stop, start | stop | fails | stop, start | stop |
 //! | an error | fails | stop | fails | stop, start | stop |
+//!
+//! # Traces
+//!
+//! With the parameter `trace_ra`, or with `crm_resource -VV`, each action writes its variables,
+//! commands, observations and log entries to where a shell agent's trace would go. The values of
+//! [`Secret`] parameters are masked.
 //!
 //! # Bad parameters
 //!

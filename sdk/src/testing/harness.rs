@@ -243,7 +243,8 @@ impl<A: Agent> Harness<A> {
         }
     }
 
-    /// What a recurring monitor reports.
+    /// What a recurring monitor reports. As for the cluster, an error that reaches only this attempt
+    /// is [`State::Failed`].
     pub fn monitor(&self) -> Result<State> {
         self.monitor_role(None)
     }
