@@ -72,6 +72,14 @@ impl Context {
             input: Vec::new(),
         }
     }
+
+    /// `None` for the agent's own user. A test without root cannot become another, and stays itself.
+    pub(crate) fn find_user(&self, name: Option<&str>) -> Result<Option<User>> {
+        if self.is_in_test() && !sys::is_root() {
+            return Ok(None);
+        }
+        name.map(sys::find_user).transpose()
+    }
 }
 
 impl Command {
@@ -206,8 +214,11 @@ impl Command {
             Answer::Timeout => return Err(Error::timeout(format!("timed out waiting for {name}"))),
             Answer::NotInstalled => return Err(self.spawn_error(ErrorKind::NotFound.into())),
         };
-        self.cx
-            .debug(format_args!("{name} ended with {}", output.status));
+        let ending = format!("{name} ended with {}", output.status);
+        match self.cx.open_trace() {
+            Some(trace) => trace.write(&ending),
+            None => self.cx.debug(ending),
+        }
         for (stream, text) in [("stdout", &output.stdout), ("stderr", &output.stderr)] {
             if !text.is_empty() {
                 self.cx.trace(format_args!("{stream}: {text}"));
@@ -218,8 +229,15 @@ impl Command {
 
     /// Notes the command in the trace and in a test, and finds out whether that fakes it.
     fn begin(&self) -> Result<Answer> {
-        let args = self.args.iter().map(|arg| arg.to_string_lossy().into());
+        let to_text = |text: &OsString| text.to_string_lossy().into_owned();
+        let args = self.args.iter().map(to_text);
+        let env = self
+            .env
+            .iter()
+            .map(|(name, value)| (to_text(name), to_text(value)));
         let call = CommandCall {
+            env: env.collect(),
+            user: self.user.clone(),
             program: self.name(),
             args: args.collect(),
             input: String::from_utf8_lossy(&self.input).into(),
@@ -304,7 +322,7 @@ impl Command {
 
     /// `None` if it runs as the agent's user.
     pub(crate) fn find_user(&self) -> Result<Option<User>> {
-        self.user.as_deref().map(sys::find_user).transpose()
+        self.cx.find_user(self.user.as_deref())
     }
 
     pub(crate) fn name(&self) -> String {
@@ -348,7 +366,11 @@ impl Command {
     }
 
     fn spawn_error(&self, error: io::Error) -> Error {
-        let message = format!("cannot run {}: {error}", self.program.display());
+        let program = self.program.display();
+        let message = match &self.user {
+            Some(user) => format!("cannot run {program} as {user}: {error}"),
+            None => format!("cannot run {program}: {error}"),
+        };
         if error.kind() == ErrorKind::NotFound {
             Error::host(message)
         } else {

@@ -210,7 +210,10 @@ impl Context {
             self.action_name()
         ));
         for (name, value) in &self.call.invocation.variables {
-            trace.write(&format_args!("{name}={value}"));
+            // On standard error, its value would pass for an exit reason.
+            if name != "OCF_EXIT_REASON_PREFIX" {
+                trace.write(&format_args!("{name}={value}"));
+            }
         }
     }
 
@@ -331,10 +334,15 @@ impl Context {
     /// A directory of this resource's own, which is created if need be. A reboot empties it.
     pub fn state_dir(&self) -> Result<PathBuf> {
         let dir = self.state_path();
-        let cannot_create =
-            |error| Error::host(format!("cannot create {}: {error}", dir.display()));
-        std::fs::create_dir_all(&dir).map_err(cannot_create)?;
-        Ok(dir)
+        match std::fs::create_dir_all(&dir) {
+            Ok(()) => Ok(dir),
+            // These only need to see that nothing is there, and a failed stop would fence the node.
+            Err(_) if self.is_probe() || self.stop_follows() => Ok(dir),
+            Err(error) => Err(Error::host(format!(
+                "cannot create {}: {error}",
+                dir.display()
+            ))),
+        }
     }
 
     /// Asks `condition` until it holds, more slowly as time passes. Its error ends the wait.

@@ -19,7 +19,8 @@ pub enum Reach {
     Everywhere,
 }
 
-/// A failure. Its message becomes the exit reason, of which Pacemaker shows 128 bytes.
+/// A failure. Its message becomes the exit reason, of which Pacemaker shows 128 bytes. Before
+/// Pacemaker 2.1.8, an apostrophe in it becomes a backtick, which every release can store.
 ///
 /// `?` turns any standard error into one that reaches only this attempt.
 #[derive(Clone, Debug)]
@@ -77,7 +78,7 @@ impl Error {
     /// one fails the action at once. A stop goes on waiting, since its failure fences the node.
     ///
     /// ```
-    /// let error = ocf_sdk::Error::everywhere("the server refuses the password").into_final();
+    /// let error = ocf_sdk::Error::host("the server refuses the password").into_final();
     /// assert!(error.is_final());
     /// ```
     #[must_use]

@@ -1,5 +1,6 @@
 //! What a test puts in the place of real commands.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -13,6 +14,10 @@ pub struct CommandCall {
     pub args: Vec<String>,
     /// Its standard input.
     pub input: String,
+    /// The variables that the agent has set for it.
+    pub env: BTreeMap<String, String>,
+    /// The user that it is to run as.
+    pub user: Option<String>,
 }
 
 impl CommandCall {

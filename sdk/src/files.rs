@@ -28,12 +28,13 @@ pub fn open_untrusted(path: &Path) -> io::Result<File> {
         .open(path)
 }
 
-/// Makes a private directory that did not exist.
+/// Makes a directory that did not exist. Other users can pass through it, as a service's must, but
+/// not list it.
 pub fn create_scratch_dir() -> io::Result<PathBuf> {
     loop {
         let random = RandomState::new().hash_one(std::process::id());
         let dir = std::env::temp_dir().join(format!("ocf-sdk-{:06x}", random >> 40));
-        match fs::DirBuilder::new().mode(0o700).create(&dir) {
+        match fs::DirBuilder::new().mode(0o711).create(&dir) {
             Ok(()) => return Ok(dir),
             Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
             Err(error) => return Err(error),

@@ -43,7 +43,7 @@ use crate::{Error, Kind, Result, Value};
 /// |---|---|
 /// | `default = 80` | The value when unset. In text, `{instance}` stands for the resource's name. |
 /// | `range = 1..=9` | The numbers allowed. |
-/// | `unique` | It identifies the resource: no two may have the same value. |
+/// | `unique` | It identifies the resource: no two may have the same value. A file at such a path counts as [a sign of life](crate#bad-parameters), so do not mark a configuration file. |
 /// | `unique = "group"` | No two resources may agree in all parameters of this group. |
 /// | `reloadable` | A change needs no restart; see [`Definition::reload_agent`](crate::Definition::reload_agent). |
 /// | `name = "other"` | Its name in the cluster, if not the field's. |

@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use crate::{Context, Error, Explain, Result, files, sys};
+use crate::{Context, Error, Explain, Result, files};
 
 fn secrets_dir(cx: &Context) -> PathBuf {
     cx.sdk_file("secrets")
@@ -20,8 +20,8 @@ impl Context {
     /// returns its path. With `None`, that is the agent's user.
     ///
     /// The file is below `/run`, and so never on a disk. The SDK removes it when the resource stops,
-    /// or at the end of the action if the resource is not active. The same `name` gives the same
-    /// path, so a daemon can read it again.
+    /// or at the end of the action if the resource is not active. The file is called `name`, and
+    /// lies in a directory with the resource's other such files.
     ///
     /// ```no_run
     /// # fn example(cx: &ocf_sdk::Context, token: &ocf_sdk::Secret) -> ocf_sdk::Result {
@@ -38,7 +38,7 @@ impl Context {
         if Path::new(name).file_name() != Some(name.as_ref()) {
             return Err(Error::attempt(format!("{name:?} cannot name a file")));
         }
-        let owner = user.into().map(sys::find_user).transpose()?;
+        let owner = self.find_user(user.into())?;
         let dir = secrets_dir(self);
         let path = dir.join(name);
         self.note_secret_file();

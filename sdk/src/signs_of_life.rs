@@ -13,7 +13,7 @@ use crate::process::{self, DELETED_SUFFIX, Process};
 pub fn find(paths: &[PathBuf]) -> Option<String> {
     let is_file = |path: &&PathBuf| path.metadata().is_ok_and(|metadata| !metadata.is_dir());
     if let Some(file) = paths.iter().find(is_file) {
-        return Some(format!("{} exists", file.display()));
+        return Some(format!("its unique path {} exists", file.display()));
     }
     let callers = find_callers();
     for process in process::list_others() {

@@ -12,7 +12,6 @@ const GTID_STATE: &str = "SELECT @@gtid_binlog_state";
 #[derive(Parameters)]
 struct MariaDb {
     /// The option file. It gives each node its own server_id, and opens port 3306 to the others.
-    #[ocf(unique)]
     config: std::path::PathBuf,
     /// The data directory. A repair keeps the old one beside it.
     #[ocf(unique)]

@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::time::Duration;
 
 use ocf_sdk::testing::{Answer, Harness};
-use ocf_sdk::{Definition, Reach, Result, State};
+use ocf_sdk::{Agent, Context, Daemon, Definition, Reach, Result, State};
 
 use crate::support::{Lamp, lamp, set_states};
 
@@ -79,6 +79,68 @@ fn beside_a_fake_no_command_runs_unless_it_is_allowed() -> Result {
     touch()?;
     assert!(file.exists());
     Ok(())
+}
+
+#[test]
+fn a_test_sees_how_a_command_was_to_run() -> Result {
+    let lamp = lamp();
+    let command = lamp
+        .context()
+        .command("/opt/switch")
+        .option("--room", "a b");
+    command
+        .env("TOKEN", "hunter2")
+        .user("lamp")
+        .input("now")
+        .run()?;
+    let call = &lamp.commands("switch")[0];
+    assert_eq!(
+        (&call.args[..], &call.input[..]),
+        (&["--room=a b".to_owned()][..], "now")
+    );
+    assert_eq!(
+        (&call.env["TOKEN"][..], call.user.as_deref()),
+        ("hunter2", Some("lamp"))
+    );
+    Ok(())
+}
+
+#[test]
+fn a_state_directory_that_cannot_be_made_fails_only_the_start() -> Result {
+    /// Runs a daemon.
+    #[derive(ocf_sdk::Parameters)]
+    struct Sleeper {
+        /// For how long.
+        #[ocf(default = "60")]
+        seconds: String,
+    }
+
+    impl Sleeper {
+        fn daemon(&self, cx: &Context) -> Result<Daemon<'_>> {
+            let command = cx.command("sleep").arg(&self.seconds);
+            Ok(Daemon::new(command, cx.state_dir()?.join("pid")))
+        }
+    }
+
+    impl Agent for Sleeper {
+        fn observe(&self, cx: &Context) -> Result<State> {
+            self.daemon(cx)?.observe()
+        }
+
+        fn start(&self, cx: &Context) -> Result {
+            self.daemon(cx)?.start()
+        }
+
+        fn stop(&self, cx: &Context) -> Result {
+            self.daemon(cx)?.stop()
+        }
+    }
+
+    let sleeper =
+        Harness::new(Definition::<Sleeper>::new("sleeper")).variable("HA_RSCTMP", "/proc/none");
+    assert_eq!(sleeper.run("start").unwrap_err().reach(), Reach::Host);
+    assert_eq!(sleeper.probe()?, State::Stopped);
+    sleeper.run("stop")
 }
 
 #[test]

@@ -11,7 +11,7 @@ pub static RULE: Rule = Rule {
                   are there, and stops it after they have failed. A probe's 5 or 2 bans the \
                   resource from the node, so it passes only for a fault that will last. An error \
                   from both the probe and the stop that follows fences the node whenever the \
-                  cluster starts, and is reported as must.",
+                  cluster starts, and is reported as must. Where that is not certain, it is should.",
     builds_on: &[
         &probe_when_stopped::RULE,
         &stop_when_stopped::RULE,
