@@ -74,7 +74,19 @@ fn commands_that_do_not_work_leave_the_rules_unjudged() {
 
 #[test]
 fn the_redis_agent_conforms() {
-    check_replicated("redis", &["--timeout", "10s"]).exits(0);
+    let mut options = vec!["--timeout", "10s"];
+    options.extend(quick_unless_soaking());
+    check_replicated("redis", &options).exits(0);
+}
+
+/// The primary that is cut off has a commit that nobody confirmed, and so must be repaired.
+#[test]
+fn the_mariadb_example_loses_nothing_in_a_partition() {
+    let others = "cluster-crash,cluster-move,cluster-switchover,cluster-found-stopped,cluster-node-loss,\
+                  cluster-lagging-replica,cluster-wrong-order";
+    check_replicated("mariadb", &["--cluster", "--skip", others])
+        .exits(0)
+        .says("cluster-partition");
 }
 
 #[test]

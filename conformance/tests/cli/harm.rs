@@ -153,7 +153,7 @@ fn the_records_of_a_tool_that_stores_the_resource_are_no_harm() {
             ". {}\nrequired=''\nbox=/var/lib/engine/boxes/one
             start() {{ mkdir -p $box; : >$box/up; echo one >/var/lib/engine/index; }}
             monitor() {{ [ -e $box/up ] || return 7; }}
-            stop() {{ rm -rf $box; echo none >/var/lib/engine/index; {also_in_stop}; }}\nmain",
+            stop() {{ monitor || return 0; rm -rf $box; echo none >/var/lib/engine/index; {also_in_stop}; }}\nmain",
             test_agent("plain.sh")
         );
         let set_up = "mkdir -p /var/lib/engine /var/lib/other; cd /var/lib; \

@@ -34,11 +34,9 @@ fn on_server(command: &str, more: &[&str]) -> CommandOutput {
 fn it_conforms() {
     let write = "psql -h localhost -U postgres -c \"CREATE TABLE IF NOT EXISTS numbers (n int); INSERT INTO numbers VALUES ($VALUE)\"";
     let read = "psql -h localhost -U postgres -c 'TABLE numbers'";
-    on_server(
-        "check",
-        &["--deny", "should", "--write", write, "--read", read],
-    )
-    .exits(0);
+    let mut options = vec!["--deny", "should", "--write", write, "--read", read];
+    options.extend(quick_unless_soaking());
+    on_server("check", &options).exits(0);
 }
 
 #[test]

@@ -22,11 +22,9 @@ fn in_new_project(name: &str, options: &str, script: &str) -> CommandOutput {
 #[test]
 fn fresh_scaffolds_pass_everything() {
     for template in ["basic", "daemon", "promotable", "replicated"] {
-        // `scripts/soak sound` checks the last one whole.
-        let depth = if template == "replicated" {
-            "--quick"
-        } else {
-            ""
+        let depth = match template {
+            "basic" | "daemon" => "",
+            _ => quick_unless_soaking().unwrap_or_default(),
         };
         let script = format!(
             "cargo fmt --check; cargo test -q; cargo clippy -q --all-targets -- -D warnings; $OCFKIT check --deny advice --timeout 5s {depth}"
@@ -41,7 +39,77 @@ fn fresh_scaffolds_pass_everything() {
     }
 }
 
-/// Whole checks of all six take minutes, so `scripts/soak causes` asks for those.
+/// Passes the project's own tests and check, and then runs the script.
+fn in_checked_project(template: &str, script: &str) -> CommandOutput {
+    let depth = quick_unless_soaking().unwrap_or_default();
+    let script = format!(
+        "cargo fmt --check; cargo test -q; cargo clippy -q --all-targets -- -D warnings
+        $OCFKIT check --deny should {depth}\n{script}"
+    );
+    let options = format!("--template {template}");
+    in_new_project(&format!("my-{template}"), &options, &script)
+        .exits(0)
+        .says("2 passed")
+        .says(&format!("my-{template}: conformant"))
+}
+
+#[test]
+fn the_systemd_template_controls_real_units() {
+    // It would restart by itself, and leaves a process that ignores SIGTERM.
+    let script = r#"
+        cat >stubborn.service <<'END'
+[Service]
+ExecStart=/bin/sh -c "(trap '' TERM; exec sleep 70011) & exec sleep 70012"
+Restart=always
+RestartSec=0
+KillMode=process
+END
+        printf '[Service]\nType=notify\nExecStart=/bin/false\n' >broken.service
+        run() { $OCFKIT run target/debug/my-systemd --systemd --setup 'cp *.service /etc/systemd/system' "$@" || [ $? = 1 ]; }
+        run -o unit=stubborn start 'sh:until pkill -xf "sleep 70012"; do sleep 0.01; done' \
+            'sh:while systemctl is-active -q stubborn; do sleep 0.01; done' monitor stop \
+            'sh:pgrep -f "^sleep 7001" || ls /run/systemd/system | grep stubborn || echo nothing is left'
+        run -o unit=broken start stop set:unit=absent probe start"#;
+    in_checked_project("systemd", script)
+        .says("monitor -> 1 (error) in")
+        .says("stubborn has ended and left processes")
+        .says("| nothing is left")
+        .says("broken ended at once (exit-code)")
+        .says("there is no unit absent")
+        .never_says("stop -> 1");
+}
+
+#[test]
+fn the_container_template_controls_real_containers() {
+    // podman would take the resource's name for the beginning of the other container's id.
+    let script = r#"
+        run() { $OCFKIT run target/debug/my-container --systemd --setup 'sh -e prepare-sandbox.sh {dir}' "$@" || [ $? = 1 ]; }
+        other='until podman ps --all --quiet | grep ^a; do podman create localhost/demo; done'
+        run -o image=localhost/demo -o name=a --setup "$other" probe start stop \
+            'sh:podman ps --all --format "{{.ID}} {{.Names}}." | sed "s/^a.*/the other is left/"'
+        run -o image=localhost/failing start stop set:image=localhost/absent start \
+            --setup 'tar -C {dir}/image -c . | podman import --change "CMD [\"/busybox\", \"cat\", \"/none\"]" - localhost/failing'"#;
+    in_checked_project("container", script)
+        .says("| the other is left")
+        .never_says(" a.\n")
+        .says("ended at once (exit code 1): cat:")
+        .says("the image localhost/absent is not on this host")
+        .never_says("stop -> 1");
+}
+
+#[test]
+fn the_examples_are_short() {
+    for (path, most_lines) in [
+        ("templates/rust/systemd/main.rs.in", 40),
+        ("agents/examples/address/main.rs", 80),
+        ("agents/examples/mariadb/main.rs", 150),
+    ] {
+        let source = read_repo_file(path);
+        assert!(source.lines().count() <= most_lines, "{path}");
+        assert!(source.lines().all(|line| line.len() <= 100), "{path}");
+    }
+}
+
 #[test]
 fn fresh_scripts_pass_their_linters_and_the_check() {
     let mut projects = Vec::new();
@@ -51,13 +119,14 @@ fn fresh_scripts_pass_their_linters_and_the_check() {
         }
     }
     in_parallel(projects, |(language, template)| {
-        let is_whole = (language == "shell" && template != "promotable")
-            || std::env::var_os("WHOLE_CHECKS").is_some();
+        let depth = match (language, template) {
+            ("shell", "daemon") => "",
+            _ => quick_unless_soaking().unwrap_or_default(),
+        };
         let script = format!(
             "$OCFKIT new my-agent --language {language} --template {template}; cd my-agent
             test -s .github/workflows/ci.yml; PATH=$REPO/target/tools/ruff/bin:$PATH make lint
-            $OCFKIT check --deny should {}; make install DESTDIR=$PWD/stage; $OCFKIT lint stage --deny advice",
-            if is_whole { "" } else { "--quick" }
+            $OCFKIT check --deny should {depth}; make install DESTDIR=$PWD/stage; $OCFKIT lint stage --deny advice"
         );
         shell(Scratch::new().dir(), &script)
             .exits(0)

@@ -26,6 +26,16 @@ fn the_reference_agents_raise_nothing() {
 }
 
 #[test]
+fn the_address_example_conforms() {
+    let link = "ip link add eth0 up type veth peer name peer0; ip link set peer0 up; ip address add 192.0.2.1/24 dev eth0";
+    let agent = sdk_agent("example-address");
+    let mut args = vec!["check", &agent, "--deny", "should", "--setup", link];
+    args.extend(["-o", "ip=192.0.2.50", "-o", "nic=eth0"]);
+    args.extend(quick_unless_soaking());
+    ocfkit(&args).exits(0);
+}
+
+#[test]
 fn the_daemon_agent_supervises_a_real_forking_server() {
     let config = "echo 'pid {dir}/pid; error_log {dir}/error.log; events {} http { access_log off; server { listen 8080; } }' >{dir}/nginx.conf";
     let parameters = [

@@ -19,6 +19,13 @@ pub const DATA: [&str; 4] = [
     "cat {dir}/pid.data",
 ];
 
+/// The option of a check that takes minutes when it is whole. `scripts/soak whole` asks for that.
+pub fn quick_unless_soaking() -> Option<&'static str> {
+    std::env::var_os("WHOLE_CHECKS")
+        .is_none()
+        .then_some("--quick")
+}
+
 /// The absolute path of a file in the repository.
 pub fn repo(path: &str) -> String {
     Path::new(env!("CARGO_MANIFEST_DIR"))

@@ -108,6 +108,10 @@ impl<A: Replicated> Instance<'_, A> {
         saved.mode = Mode::Unknown;
         saved.joined_term = None;
         saved.sample = None;
+        // It has announced itself, whatever the last notify lists said.
+        if !saved.running_peers.contains(&record.node) {
+            saved.running_peers.push(record.node.clone());
+        }
         saved.repair_source = Some(record.node.clone());
         repair::begin::<A>(self.cx, &record.node, record.timeline)
     }
