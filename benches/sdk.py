@@ -1,6 +1,7 @@
 """One monitor of the SDK's `dummy` agent, beside the shell agent Dummy and an empty Rust program."""
 
 import re
+import shutil
 from pathlib import Path
 
 from commands import SUCCESS, Command, compare_times, peak_megabytes, shell
@@ -30,10 +31,15 @@ def build_static_dummy() -> Path:
     return REPO / f"target/{target}/release/dummy"
 
 
-def build_empty_program(rustc_flags: str) -> Command:
+def build_empty_program(rustc_flags: str) -> Path:
     Path("empty.rs").write_text("fn main() {}")
     shell(f"rustc -O -C lto=thin -C strip=symbols {rustc_flags} empty.rs")
-    return Command("./empty", expect=SUCCESS)
+    return Path("empty")
+
+
+def install(program: Path) -> Path:
+    """A file as the linker has left it starts more slowly than a copy, which is what a node has."""
+    return Path(shutil.copy(program, f"installed-{program.name}")).resolve()
 
 
 def count_processes(command: Command) -> int:
@@ -42,10 +48,10 @@ def count_processes(command: Command) -> int:
 
 
 def measure_monitor(linking: str, dummy: Path, rustc_flags: str) -> None:
-    our_monitor = monitor_of_running(dummy)
-    empty_program = build_empty_program(rustc_flags)
+    our_monitor = monitor_of_running(install(dummy))
+    empty_program = monitor_of_running(install(build_empty_program(rustc_flags)))
     their_monitor = monitor_of_running(f"{AGENTS_DIR}/heartbeat/Dummy")
-    ours, empty, theirs = compare_times([our_monitor, empty_program, their_monitor], rounds=40, runs=20)
+    ours, empty, theirs = compare_times([our_monitor, empty_program, their_monitor], rounds=150, runs=20)
     print_comparison(f"dummy monitor, {linking}", 1000 * ours, "heartbeat Dummy", 1000 * theirs, "ms")
     print_comparison("  the same", 1000 * ours, "an empty Rust program", 1000 * empty, "ms")
     print(f"  {peak_megabytes(our_monitor):.1f} MB, {count_processes(our_monitor)} process")

@@ -191,7 +191,9 @@ impl Context {
             switch: self
                 .variable("OCF_TRACE_RA")
                 .or(self.variable("OCF_RESKEY_trace_ra")),
-            file: self.variable("OCF_TRACE_FILE"),
+            file: self
+                .variable("OCF_TRACE_FILE")
+                .or(self.variable("OCF_RESKEY_trace_file")),
             dir: self.variable("OCF_RESKEY_trace_dir"),
             agent: self.agent_name(),
             instance: self.instance(),

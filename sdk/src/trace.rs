@@ -22,7 +22,7 @@ const MAX_ENTRY_CHARACTERS: usize = 4096;
 pub struct TraceRequest<'a> {
     /// `OCF_TRACE_RA`, or else the parameter `trace_ra`.
     pub switch: Option<&'a str>,
-    /// `OCF_TRACE_FILE`.
+    /// `OCF_TRACE_FILE`, or else the parameter `trace_file`.
     pub file: Option<&'a str>,
     /// The parameter `trace_dir`.
     pub dir: Option<&'a str>,

@@ -131,7 +131,14 @@ fn pacemakers_tools_accept_and_drive_them() {
             done
         }}
         try dummy; try stateful; try daemon binfile=/bin/sleep cmdline_options=600
-        pcs -f cib.xml resource promotable stateful notify=true"#,
+        pcs -f cib.xml resource promotable stateful notify=true
+
+        CIB_file=cib.xml crm_resource --resource dummy --force-start -VV 2>&1 | grep 'calling start'
+        pcs -f cib.xml resource update dummy trace_ra=1
+        CIB_file=cib.xml crm_resource --resource dummy --force-stop
+        grep 'observed stopped' /var/lib/heartbeat/trace_ra/dummy/dummy.stop.*
+        # pcs asks for XML, and shows the reason only if the agent prints none.
+        pcs -f cib.xml resource create bad ocf:ocfkit:dummy state=relative --agent-validation 2>&1 | grep 'must be an absolute path'"#,
         tools = real_tools()
     ))
     .exits(0);

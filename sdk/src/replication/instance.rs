@@ -109,6 +109,15 @@ impl<'a, A: Replicated> Instance<'a, A> {
         Ok(label)
     }
 
+    /// The label is the last defence if the status of a repair has been lost from /run.
+    fn label_of_whole_data(&self) -> Result<DataLabel> {
+        let label = self.label()?;
+        if label.is_incomplete {
+            return Err(Error::attempt("its repair is unfinished; restart it"));
+        }
+        Ok(label)
+    }
+
     /// `None` unless the data is incomplete. The service is then left to the repair.
     pub fn repair_status(cx: &Context) -> Option<RepairStatus> {
         if A::REPAIRS {
@@ -130,7 +139,7 @@ impl<'a, A: Replicated> Instance<'a, A> {
                 "its history takes more than {kibibytes} KiB"
             )));
         }
-        Ok(history.in_generation(self.label()?.generation))
+        Ok(history.in_generation(self.label_of_whole_data()?.generation))
     }
 
     /// Notes that the data is about to take in writes of this generation, if the data cannot be
@@ -143,7 +152,7 @@ impl<'a, A: Replicated> Instance<'a, A> {
             generation,
             is_incomplete: false,
         };
-        if self.label()? != label {
+        if self.label_of_whole_data()? != label {
             label.write(self.cx)?;
             self.label.set(Some(label));
         }

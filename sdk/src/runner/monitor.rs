@@ -39,7 +39,8 @@ impl<A: Agent> Resource<'_, A> {
     }
 
     fn fail_if_restart_is_overdue(&self, state: State) -> State {
-        if !state.is_working() || !self.cx.is_recurring() {
+        let is_replicated = self.definition.replication_hooks().is_some();
+        if !is_replicated || !state.is_working() || !self.cx.is_recurring() {
             return state;
         }
         match restart::overdue_reason::<A>(self.cx) {

@@ -1,6 +1,10 @@
 #!/bin/sh
-# `ocfkit check` runs this in its sandbox, with a scratch directory. Never run it on a real host.
-scratch=${1:?this is for ocfkit check}
+# `ocfkit check` runs this in its sandbox, with a scratch directory.
+scratch=${1:-}
+if [ "$scratch" != /ocfkit/dir ]; then
+	echo "This replaces podman's configuration, so it runs only in a sandbox of ocfkit." >&2
+	exit 1
+fi
 
 # The sandbox can neither stack file systems nor make devices, so podman must do without.
 mkdir -p /etc/containers
