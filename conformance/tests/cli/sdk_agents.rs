@@ -134,7 +134,7 @@ fn pacemakers_tools_accept_and_drive_them() {
         pcs -f cib.xml resource promotable stateful notify=true
 
         CIB_file=cib.xml crm_resource --resource dummy --force-start -VV 2>&1 | grep 'calling start'
-        pcs -f cib.xml resource update dummy trace_ra=1
+        pcs -f cib.xml resource update dummy trace_ra=1 --force
         CIB_file=cib.xml crm_resource --resource dummy --force-stop
         grep 'observed stopped' /var/lib/heartbeat/trace_ra/dummy/dummy.stop.*
         # pcs asks for XML, and shows the reason only if the agent prints none.
