@@ -135,8 +135,7 @@ fn pacemakers_tools_accept_and_drive_them() {
 
         CIB_file=cib.xml crm_resource --resource dummy --force-start -VV 2>&1 | grep 'calling start'
         pcs -f cib.xml resource update dummy trace_ra=1 --force
-        CIB_file=cib.xml crm_resource --resource dummy --force-stop
-        grep 'observed stopped' /var/lib/heartbeat/trace_ra/dummy/dummy.stop.*
+        CIB_file=cib.xml crm_resource --resource dummy --force-stop 2>&1 | grep 'observed stopped'
         # pcs asks for XML, and shows the reason only if the agent prints none.
         pcs -f cib.xml resource create bad ocf:ocfkit:dummy state=relative --agent-validation 2>&1 | grep 'must be an absolute path'"#,
         tools = real_tools()
