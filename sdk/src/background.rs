@@ -14,6 +14,7 @@ use rustix::process::Signal;
 
 use crate::backend::{CommandBackend, TestJob};
 use crate::command::Streams;
+use crate::pid_file::Identity;
 use crate::process::{self, Process};
 use crate::{Context, Explain, Result, files};
 
@@ -39,29 +40,13 @@ fn process_file(cx: &Context) -> PathBuf {
 }
 
 /// The job's process, as it was when it began. It leads a session of its own.
-struct Leader {
-    pid: i32,
-    start_ticks: u64,
-}
-
-impl Leader {
-    fn read(cx: &Context) -> Option<Self> {
-        let text = fs::read_to_string(process_file(cx)).ok()?;
-        let (pid, start_ticks) = text.split_once(' ')?;
-        Some(Self {
-            pid: pid.parse().ok()?,
-            start_ticks: start_ticks.parse().ok()?,
-        })
-    }
-
-    fn is_alive(&self) -> bool {
-        Process::find(self.pid).is_some_and(|process| process.start_ticks == self.start_ticks)
-    }
-
-    /// A session keeps its leader's pid from being reused, so this means that all of it is gone.
-    fn is_pid_recycled(&self) -> bool {
-        Process::find(self.pid).is_some_and(|process| process.start_ticks != self.start_ticks)
-    }
+fn read_leader(cx: &Context) -> Option<Identity> {
+    let text = fs::read_to_string(process_file(cx)).ok()?;
+    let (pid, start_ticks) = text.split_once(' ')?;
+    Some(Identity {
+        pid: pid.parse().ok()?,
+        start_ticks: start_ticks.parse().ok()?,
+    })
 }
 
 pub fn start(cx: &Context, job: Job) -> Result {
@@ -117,7 +102,9 @@ pub fn without_deadline(cx: &Context) -> Context {
 
 pub fn is_running(cx: &Context) -> bool {
     match cx.command_backend() {
-        CommandBackend::Host => Leader::read(cx).is_some_and(|leader| leader.is_alive()),
+        CommandBackend::Host => {
+            read_leader(cx).is_some_and(|leader| leader.find_process().is_some())
+        }
         CommandBackend::Test { job, .. } => job.lock().as_ref().is_some_and(TestJob::is_running),
     }
 }
@@ -131,7 +118,8 @@ pub fn cancel(cx: &Context) -> Result {
         }
         return cx.wait_until(what, || Ok(!is_running(cx)));
     }
-    if let Some(leader) = Leader::read(cx)
+    // A session keeps its leader's pid from being reused, so a recycled pid means that all is gone.
+    if let Some(leader) = read_leader(cx)
         && !leader.is_pid_recycled()
     {
         let mut tree = Vec::new();

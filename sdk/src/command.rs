@@ -229,6 +229,11 @@ impl Command {
 
     /// Notes the command in the trace and in a test, and finds out whether that fakes it.
     fn begin(&self) -> Result<Answer> {
+        // Nobody reads the description, which copies all of the input.
+        let is_on_host = matches!(self.cx.command_backend(), CommandBackend::Host);
+        if is_on_host && self.cx.open_trace().is_none() {
+            return Ok(Answer::Real);
+        }
         let to_text = |text: &OsString| text.to_string_lossy().into_owned();
         let args = self.args.iter().map(to_text);
         let env = self

@@ -53,9 +53,10 @@ fn paths_in_use(process: &Process) -> Vec<PathBuf> {
         .collect();
 
     // An option may have its path after an equals sign.
-    let command_line = fs::read(process.proc_path("cmdline")).unwrap_or_default();
-    for word in command_line.split(|byte| b"\0=".contains(byte)) {
-        paths.push(OsStr::from_bytes(word).into());
+    for arg in process.args() {
+        for word in arg.as_bytes().split(|&byte| byte == b'=') {
+            paths.push(OsStr::from_bytes(word).into());
+        }
     }
     paths
 }
