@@ -293,6 +293,20 @@ fn an_existing_cib_runs_without_root_and_gives_a_shell() {
         .says("resource web is running on: alpha");
 }
 
+/// It would otherwise come back with the newer CIB, which Pacemaker prefers.
+#[test]
+fn a_node_that_is_cut_off_finds_no_property_to_add() {
+    let scratch = Scratch::new();
+    let story = "version = 1
+        nodes = 1
+        [[step]]
+        expect.running.power = 1
+        [[step]]
+        run = '''for name in cluster-name cluster-infrastructure dc-version have-watchdog
+            do crm_attribute --query --name $name || exit; done'''";
+    ocfkit(&["scenario", &scratch.file("story.toml", story)]).exits(0);
+}
+
 #[test]
 fn nothing_of_a_cluster_survives_sigkill() {
     let scratch = Scratch::new();

@@ -26,3 +26,4 @@ pub use events::{
 pub use job::{Job, JobResult};
 pub use layout::expand_placeholders;
 pub use status::{ClusterStatus, NodeState};
+pub use template::CLUSTER_NAME;

@@ -18,6 +18,7 @@ use crate::layout::{
 };
 use crate::node::Node;
 
+pub const CLUSTER_NAME: &str = "ocfkit";
 const PROVIDERS_DIR: &str = "/usr/lib/ocf/resource.d";
 /// The copy of the providers' directory that nodes mount over the host's.
 const PROVIDERS_COPY: &str = "/ocfkit/providers";
@@ -208,7 +209,7 @@ fn corosync_conf(members: &[Node], token_timeout: Duration) -> String {
     format!(
         "totem {{
   version: 2
-  cluster_name: ocfkit
+  cluster_name: {CLUSTER_NAME}
   token: {token}
   interface {{
     knet_ping_interval: 100

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use ocfkit_cib::build::{self, Pair, ResourceDefinition, pair};
 use ocfkit_cib::{ROLE_NAMES, builtin_fence_agent};
-use ocfkit_cluster::expand_placeholders;
+use ocfkit_cluster::{CLUSTER_NAME, expand_placeholders};
 use ocfkit_ocf::metadata::Metadata;
 use ocfkit_ocf::{Action, ON_FAIL};
 use ocfkit_source::document::Flaw;
@@ -306,17 +306,25 @@ pub fn adapt(mut configuration: Element, nodes: &[String]) -> Element {
     let has_fence_device = adapt_recursively(&mut configuration);
     for section in &mut configuration.children {
         match section.name.as_str() {
-            "crm_config" => {
-                let properties = [pair("dc-deadtime", "2s")];
-                let set = build::attribute_set("cluster_property_set", "ocfkit", &properties);
-                section.children.extend(set);
-            }
+            "crm_config" => add_own_properties(section),
             "resources" if !has_fence_device => section.children.push(default_fence_device(nodes)),
             "nodes" => renumber_nodes(&mut section.children, nodes),
             _ => {}
         }
     }
     configuration
+}
+
+fn add_own_properties(crm_config: &mut Element) {
+    let mut properties = vec![pair("dc-deadtime", "2s")];
+    // Without it, a node that is cut off would write it. Its CIB would then be the newer one, and
+    // replace that of the majority when it returns.
+    let mut nvpairs = crm_config.children.iter().flat_map(|set| &set.children);
+    if !nvpairs.any(|nvpair| nvpair.get("name") == Some("cluster-name")) {
+        properties.push(pair("cluster-name", CLUSTER_NAME));
+    }
+    let set = build::attribute_set("cluster_property_set", "ocfkit", &properties);
+    crm_config.children.extend(set);
 }
 
 /// Gives fence devices our agent, and removes what cannot work here.

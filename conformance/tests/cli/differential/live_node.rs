@@ -73,10 +73,11 @@ fn scenario(agent: &str, mode: ResourceMode) -> String {
         operations = [{{ name = 'monitor', interval = '10s'{monitor_role} }}]
         [[location]]\nrsc = '{top_id}'\nnode = 'n2'\nscore = '-INFINITY'
         [[step]]\nexpect.{role}.test = 'n1'
-        [[step]]\nrun = '''crm_attribute -n stonith-enabled -v false; crm_attribute -n cluster-name -v ocfkit
+        [[step]]\nrun = '''crm_attribute -n stonith-enabled -v false
             crm_resource -r power --meta -p target-role -v Stopped'''
         expect.running.power = 0
         [[step]]\nrun = '''for part in '//primitive[@id=\"power\"]' '//cluster_property_set[nvpair/@name=\"dc-deadtime\"]'
-            do cibadmin --delete --xpath \"$part\"; done'''"
+            do cibadmin --delete --xpath \"$part\"; done
+            crm_attribute -n cluster-name -v ocfkit'''"
     )
 }
