@@ -122,15 +122,10 @@ pub fn cancel(cx: &Context) -> Result {
     if let Some(leader) = read_leader(cx)
         && !leader.is_pid_recycled()
     {
-        let mut tree = Vec::new();
-        cx.wait_until(what, || {
-            tree = process::find_with_descendants(|process| {
-                process.session == leader.pid || tree.contains(process)
-            });
-            for process in &tree {
-                process.signal(Signal::KILL);
-            }
-            Ok(tree.is_empty())
+        process::kill_tree(cx, what, Vec::new(), |known| {
+            process::find_with_descendants(|process| {
+                process.session == leader.pid || known.contains(process)
+            })
         })?;
     }
     forget(cx);

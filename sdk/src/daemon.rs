@@ -84,9 +84,6 @@ struct Launch {
     subreaper: Option<Subreaper>,
     /// The length of its error log before the launch.
     log_offset: u64,
-    waiting_since: Instant,
-    /// What is still missing, for the message of a timeout.
-    awaited: String,
 }
 
 impl Launch {
@@ -194,9 +191,8 @@ impl<'a> Daemon<'a> {
 
     /// Launches it, and waits until it is ready. If it ends meanwhile, the error quotes its log.
     pub fn start(&self) -> Result {
-        let cx = &self.command.cx;
         let mut launch = self.launch()?;
-        let waited = cx.wait_until("", || self.poll_launch(&mut launch));
+        let waited = self.wait_until_ready(&mut launch);
         // Nothing else may lead the stop that follows to a process that has yet to write its pid.
         if launch.main_process.is_none()
             && let Some(orphan) = launch.oldest_orphan()
@@ -206,13 +202,6 @@ impl<'a> Daemon<'a> {
         // A caller that outlives the daemon must not collect zombies.
         let mut child = launch.child;
         std::thread::spawn(move || child.wait());
-        if waited.is_err() && cx.remaining().is_zero() {
-            return Err(Error::attempt(format!(
-                "{}: timed out waiting for {}",
-                self.command.name(),
-                launch.awaited
-            )));
-        }
         waited
     }
 
@@ -249,12 +238,8 @@ impl<'a> Daemon<'a> {
             cx.warn(format_args!("{name} did not end in time, so it is killed"));
         }
 
-        cx.wait_until(&format!("{name} to die"), || {
-            tree = self.find_tree(&identity, &tree);
-            for process in &tree {
-                process.signal(Signal::KILL);
-            }
-            Ok(tree.is_empty())
+        process::kill_tree(cx, &format!("{name} to die"), tree, |known| {
+            self.find_tree(&identity, known)
         })?;
         self.pid_file.remove()
     }
@@ -301,13 +286,30 @@ impl<'a> Daemon<'a> {
             main_process,
             subreaper,
             log_offset,
-            waiting_since: Instant::now(),
-            awaited: "its pid file".into(),
         })
     }
 
-    /// Whether the daemon serves yet. It is an error if it has ended.
-    fn poll_launch(&self, launch: &mut Launch) -> Result<bool> {
+    fn wait_until_ready(&self, launch: &mut Launch) -> Result {
+        let cx = &self.command.cx;
+        let name = self.command.name();
+        let launched_at = Instant::now();
+        cx.wait_until(&format!("the pid file of {name}"), || {
+            self.follow_launch(launch)?;
+            Ok(launch.main_process.is_some())
+        })?;
+        if self.readiness.has_test() {
+            return self
+                .readiness
+                .wait(cx, &name, || self.follow_launch(launch));
+        }
+        cx.wait_until(&format!("{name} to settle"), || {
+            self.follow_launch(launch)?;
+            Ok(launched_at.elapsed() >= SETTLING_TIME)
+        })
+    }
+
+    /// Adopts the main process once a forking daemon has one. It is an error if the daemon has ended.
+    fn follow_launch(&self, launch: &mut Launch) -> Result {
         // Asked first, so that the exit status of a child that is found dead is there to be had.
         let has_died = launch
             .main_process
@@ -324,21 +326,7 @@ impl<'a> Daemon<'a> {
         if failed_status.is_some() || has_died || has_vanished {
             return Err(self.early_end_error(failed_status, launch.log_offset));
         }
-
-        if launch.main_process.is_none() {
-            return Ok(false);
-        }
-        if !self.readiness.has_test() {
-            return Ok(launch.waiting_since.elapsed() >= SETTLING_TIME);
-        }
-        match self.readiness.test() {
-            Ok(()) => Ok(true),
-            Err(error) if error.is_final() => Err(error),
-            Err(error) => {
-                launch.awaited = format!("it to serve: {error}");
-                Ok(false)
-            }
-        }
+        Ok(())
     }
 
     /// Records the process in the pid file, if that has started since the launch.

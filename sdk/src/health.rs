@@ -7,7 +7,7 @@ use std::sync::mpsc;
 use std::thread;
 use std::time::Duration;
 
-use crate::{Context, Error, Explain, Result, Value};
+use crate::{Context, Error, Explain, Result, Value, percent};
 
 const EXPECTED_FORM: &str = "http://HOST[:PORT][/PATH] or tcp://HOST:PORT";
 const HTTP_PORT: u16 = 80;
@@ -53,7 +53,7 @@ impl HealthCheck {
     pub fn http(host: impl fmt::Display, port: u16, path: &str) -> Self {
         let path = path.strip_prefix('/').unwrap_or(path);
         Self {
-            path: Some(format!("/{}", percent_encode(path))),
+            path: Some(format!("/{}", encode_for_request(path))),
             ..Self::tcp(host, port)
         }
     }
@@ -144,7 +144,7 @@ impl HealthCheck {
     }
 
     fn authority(&self) -> String {
-        let host = percent_encode(&self.host);
+        let host = encode_for_request(&self.host);
         if host.contains(':') {
             format!("[{host}]:{}", self.port)
         } else {
@@ -196,16 +196,8 @@ fn parse_host(text: &str) -> Option<&str> {
 }
 
 /// Keeps spaces and line ends from ending a part of the request.
-fn percent_encode(text: &str) -> String {
-    let mut encoded = String::new();
-    for byte in text.bytes() {
-        if byte.is_ascii_graphic() {
-            encoded.push(byte.into());
-        } else {
-            encoded.push_str(&format!("%{byte:02X}"));
-        }
-    }
-    encoded
+fn encode_for_request(text: &str) -> String {
+    percent::encode(text, |byte| byte.is_ascii_graphic())
 }
 
 fn time_left(cx: &Context) -> Result<Duration> {

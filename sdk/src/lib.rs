@@ -121,6 +121,7 @@ mod output;
 mod parallel;
 mod parameter_spec;
 mod parameters;
+mod percent;
 mod pid_file;
 mod process;
 mod readiness;

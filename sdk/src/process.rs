@@ -11,6 +11,8 @@ use std::{fs, io};
 
 use rustix::process::{Pid, Signal, getpid, kill_process, set_child_subreaper};
 
+use crate::{Context, Result};
+
 /// The unit of the times in /proc.
 const TICK: Duration = Duration::from_millis(10);
 /// The kernel's flag for a process that has begun to exit.
@@ -269,6 +271,23 @@ pub fn find_with_descendants(is_root: impl Fn(&Process) -> bool) -> Vec<Process>
         found.extend(children);
     }
     found
+}
+
+/// Kills what `find_tree` finds until that is nothing. It is given what it found last, since a
+/// process that has lost its parent may no longer look like one of the tree.
+pub fn kill_tree(
+    cx: &Context,
+    awaited: &str,
+    mut tree: Vec<Process>,
+    find_tree: impl Fn(&[Process]) -> Vec<Process>,
+) -> Result {
+    cx.wait_until(awaited, || {
+        tree = find_tree(&tree);
+        for process in &tree {
+            process.signal(Signal::KILL);
+        }
+        Ok(tree.is_empty())
+    })
 }
 
 #[cfg(test)]

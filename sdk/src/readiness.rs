@@ -30,7 +30,12 @@ impl<'a> Readiness<'a> {
 
     /// Waits until the test passes. An error of `ensure_alive` ends the wait, as a final one of the
     /// test does.
-    pub fn wait(&self, cx: &Context, name: &str, ensure_alive: impl Fn() -> Result) -> Result {
+    pub fn wait(
+        &self,
+        cx: &Context,
+        name: &str,
+        mut ensure_alive: impl FnMut() -> Result,
+    ) -> Result {
         let mut last_failure = None;
         let waited = cx.wait_until(name, || {
             ensure_alive()?;

@@ -110,7 +110,7 @@ fn a_daemon_that_never_serves_fails_to_start_and_can_be_stopped() {
             .run("start")
             .unwrap_err()
             .to_string()
-            .contains("timed out waiting for it to serve")
+            .contains("sh did not serve in time")
     );
     script.run("stop").unwrap();
     assert!(!is_running(&sleep));

@@ -7,6 +7,7 @@ use std::ops::RangeInclusive;
 
 use super::Position;
 use crate::election::{LogPosition, PromotionRecord};
+use crate::percent;
 
 /// The last promotion of a replicated service.
 pub type Record = PromotionRecord<History>;
@@ -135,15 +136,9 @@ fn covers(held: &Ranges, wanted: &Ranges) -> bool {
 
 /// An origin as a part of one word. It is only ever compared, so nothing decodes it.
 fn encode_origin(origin: &str) -> String {
-    let mut encoded = String::new();
-    for byte in origin.bytes() {
-        if byte.is_ascii_alphanumeric() || b"-_.".contains(&byte) {
-            encoded.push(byte.into());
-        } else {
-            encoded.push_str(&format!("%{byte:02X}"));
-        }
-    }
-    encoded
+    percent::encode(origin, |byte| {
+        byte.is_ascii_alphanumeric() || b"-_.".contains(&byte)
+    })
 }
 
 impl From<Position> for History {
