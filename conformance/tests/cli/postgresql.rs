@@ -61,33 +61,46 @@ mod scenarios {
 
     #[test]
     fn no_acknowledged_row_is_lost_and_paf_can_be_replaced() {
-        play(&[
-            "power-loss-with-lag",
-            "from-paf",
-            "override",
-            "out-of-connections",
-        ]);
+        play(&["power-loss-with-lag", "from-paf"]);
     }
 
     #[test]
-    fn no_acknowledged_row_is_lost_to_a_leftover_target_or_to_lifted_sync() {
-        play(&["pitr-self-promotion", "sync-lifted-by-hand"]);
+    fn no_acknowledged_row_is_lost_to_the_operator_or_to_lifted_sync() {
+        play(&["operator", "sync-lifted-by-hand"]);
     }
 
     #[test]
-    fn no_acknowledged_row_is_lost_to_the_operator_or_to_the_fallback() {
-        play(&["operator", "fallback"]);
+    fn the_guide_works_as_written_and_its_defaults_are_safe() {
+        play(&["from-empty-nodes", "default-mode"]);
     }
 
     #[test]
-    fn the_defaults_are_safe() {
-        play(&["default-mode", "without-fencing"]);
+    fn the_archive_and_a_crashed_servers_commits_are_kept() {
+        play(&["archive-outage", "async-crash-and-ban"]);
+    }
+
+    #[test]
+    fn a_typo_does_not_prevent_a_failover() {
+        play(&["typo-on-a-standby"]);
     }
 
     #[test]
     #[ignore = "too long for CI; scripts/soak scenarios plays these"]
-    fn the_defaults_are_safe_beside_other_roles_slots_and_volumes() {
+    fn no_row_is_lost_in_rarer_mishaps() {
         play(&[
+            "override",
+            "out-of-connections",
+            "pitr-self-promotion",
+            "fallback",
+            "unlogged-tables",
+        ]);
+    }
+
+    #[test]
+    #[ignore = "too long for CI; scripts/soak scenarios plays these"]
+    fn the_defaults_are_safe_in_unusual_set_ups() {
+        play(&[
+            "without-fencing",
             "role-opts-out",
             "slots-of-other-tools",
             "volume-not-mounted",
@@ -95,24 +108,9 @@ mod scenarios {
     }
 
     #[test]
-    fn the_guide_works_as_written() {
-        play(&["from-empty-nodes"]);
-    }
-
-    #[test]
-    fn the_archive_unlogged_tables_and_a_crashed_servers_commits_are_kept() {
-        play(&["archive-outage", "unlogged-tables", "async-crash-and-ban"]);
-    }
-
-    #[test]
-    fn a_typo_or_a_read_only_volume_does_not_prevent_a_failover() {
-        play(&["typo-on-a-standby", "read-only-volume"]);
-    }
-
-    #[test]
     #[ignore = "too long for CI; scripts/soak scenarios plays these"]
-    fn a_full_volume_prevents_neither_a_failover_nor_a_start() {
-        play(&["full-volume", "full-log-volume"]);
+    fn a_full_or_read_only_volume_prevents_neither_a_failover_nor_a_start() {
+        play(&["full-volume", "full-log-volume", "read-only-volume"]);
     }
 }
 

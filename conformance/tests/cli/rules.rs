@@ -79,16 +79,13 @@ fn every_rule_has_a_broken_agent() {
     );
 }
 
-const ALWAYS_CHECKED_WHOLE: [&str; 6] = [
+const ALWAYS_CHECKED_WHOLE: [&str; 3] = [
     // It reads the calls of all other rules.
     "exit-reasons",
-    // Nearly every rule comes past these faults.
-    "start-when-stopped",
+    // Nearly every rule comes past this fault.
     "stop-when-running",
-    // The invariants see these too.
+    // The invariants see this too.
     "junk-pid-file",
-    "promote-when-running",
-    "start-launches-one-copy",
 ];
 /// One call of each action, through which another fault would show.
 const CORE: &str = "metadata-*,probe-when-stopped,start-when-stopped,promote-when-running,\

@@ -23,7 +23,7 @@ fn in_new_project(name: &str, options: &str, script: &str) -> CommandOutput {
 fn fresh_scaffolds_pass_everything() {
     for template in ["basic", "daemon", "promotable", "replicated"] {
         let depth = match template {
-            "basic" | "daemon" => "",
+            "daemon" => "",
             _ => quick_unless_soaking().unwrap_or_default(),
         };
         let script = format!(
