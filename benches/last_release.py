@@ -8,7 +8,7 @@ from statistics import median
 from commands import SUCCESS, Command, compare_times, peak_megabytes, shell, time_once
 from figures import print_comparison
 from host import BUILD_DIR, RELEASE_BUILD_DIR, REPO
-from sdk import monitor_of_running
+from sdk import install, monitor_of_running
 
 COLD_ROUNDS = 3
 
@@ -24,8 +24,8 @@ def time_first_command(commit: str, clone: Path) -> float:
 
 def measure() -> None:
     release = os.environ["RELEASE"]
-    our_monitor = monitor_of_running(BUILD_DIR / "dummy")
-    their_monitor = monitor_of_running(RELEASE_BUILD_DIR / "dummy")
+    our_monitor = monitor_of_running(install(BUILD_DIR / "dummy"))
+    their_monitor = monitor_of_running(install(RELEASE_BUILD_DIR / "dummy"))
     ours, theirs = compare_times([our_monitor, their_monitor], rounds=40, runs=20)
     print_comparison("dummy monitor", 1000 * ours, release, 1000 * theirs, "ms")
     print_comparison("  its memory", peak_megabytes(our_monitor), release, peak_megabytes(their_monitor), "MB")

@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import tempfile
 from pathlib import Path
 
 from commands import SUCCESS, Command, compare_times, peak_megabytes, shell
@@ -39,7 +40,8 @@ def build_empty_program(rustc_flags: str) -> Path:
 
 def install(program: Path) -> Path:
     """A file as the linker has left it starts more slowly than a copy, which is what a node has."""
-    return Path(shutil.copy(program, f"installed-{program.name}")).resolve()
+    directory = tempfile.mkdtemp(prefix="installed-", dir=".")
+    return Path(shutil.copy(program, directory)).resolve()
 
 
 def count_processes(command: Command) -> int:
