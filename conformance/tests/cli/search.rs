@@ -81,6 +81,24 @@ fn a_parameter_that_only_another_brings_into_play_is_combined_with_it() {
 }
 
 #[test]
+fn a_value_may_make_start_wait_as_long_as_an_ipv6_address_does() {
+    let body = format!(
+        r#"{FLAG}
+        optional=careful=false
+        start() {{
+            [ "$OCF_RESKEY_careful" != true ] || sleep 4
+            : >"$state"
+        }}
+        stop() {{ [ "$OCF_RESKEY_careful" = true ] || rm -f "$state"; }}"#
+    );
+    let subject = check(&body, "stopped-means-gone", &STATE);
+    assert!(
+        failing_ids(&subject).contains(&"stopped-means-gone:careful:true:stop"),
+        "{subject}"
+    );
+}
+
+#[test]
 fn an_option_that_reaches_nothing_new_is_not_built_on() {
     let subject = check(&format!("{FLAG}\noptional=idle=false"), INVARIANTS, &STATE);
     assert!(tried(&subject).contains(&"idle:true"), "{subject}");

@@ -20,7 +20,9 @@ const MAX_WAIT: Duration = Duration::from_secs(60);
 const MAX_WAIT_AFTER_FAULT: Duration = Duration::from_secs(20);
 /// How much longer than any call of the first life cycle one on trial may have nothing to do.
 const TRIAL_PATIENCE: Duration = Duration::from_secs(3);
-const MIN_VAIN_START: Duration = Duration::from_secs(3);
+/// Another value may make a sound start wait: the kernel tests a new IPv6 address for a random time,
+/// and with its announcement that takes up to four seconds.
+const MIN_VAIN_START: Duration = Duration::from_secs(5);
 const NOTABLE_WAIT: Duration = Duration::from_millis(400);
 
 /// The ways in which a trial may differ from an exact run.
